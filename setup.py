@@ -16,7 +16,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.11,<3.12",
     packages=find_packages(include=[*PACKAGES, *(f"{name}.*" for name in PACKAGES)]),
-    package_data={name: ["py.typed", "*.html"] for name in PACKAGES},
+    package_data={"": ["py.typed", "*.html"]},
     entry_points={"console_scripts": ["ssokse = beam_pipeline.cli:script"]},
     install_requires=[
         f"apache-beam{BEAM}",

@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
-from pipeline_options.commands import Command
+from pipeline_options.commands.base import Command
 from pipeline_options.flags import parse
 from ssokse.errors import GateError, SsokseError
 

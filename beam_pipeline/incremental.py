@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from beam_pipeline.manifest import Manifest, is_whole
-from pipeline_options.commands import Annotate
+from pipeline_options.commands.annotate import Annotate
 from ssokse.errors import DataError
-from transforms.sources import signature
-from transforms.storage import File
+from transforms.io.sources import signature
+from transforms.io.storage import File
+from transforms.publish import Manifest, is_whole
 
 
 def carry_over(

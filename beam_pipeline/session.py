@@ -11,14 +11,14 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from pipeline_options.commands import Command
-from pipeline_options.runners import Build, Runner
+from pipeline_options.commands.base import Command
+from pipeline_options.runners.runner import Build, Runner
 from ssokse.errors import DataError
 from ssokse.progress import bar, log
+from transforms.io.records import Batch
+from transforms.io.sources import Piece, compression_of, find_files, split
+from transforms.io.storage import FILES, File, absolute
 from transforms.read import RECORDS_READ, read_piece
-from transforms.records import Batch
-from transforms.sources import Piece, compression_of, find_files, split
-from transforms.storage import FILES, File, absolute
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks import corpora
 from benchmarks.corpora import Corpus, header, row
-from ssokse.arrays import Array
+from ssokse.native.arrays import Array
 from ssokse.settings import ADDITIONS
 
 # With the search off, a row shows its own change and not the search's answer to it.

@@ -12,7 +12,7 @@ import numpy as np
 from sklearn import metrics
 
 from ssokse import Annotator
-from ssokse.arrays import Array
+from ssokse.native.arrays import Array
 
 NAMES = ("ohsumed", "reuters20", "delicious", "reuters21578", "goemotions", "cooking")
 Record = dict[str, Any]

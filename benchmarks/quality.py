@@ -14,8 +14,8 @@ import numpy as np
 
 from benchmarks import corpora, peers
 from benchmarks.corpora import Corpus, header, row
-from ssokse.arrays import Array
-from ssokse.evaluation import calibration_error
+from ssokse.evaluation.metrics import calibration_error
+from ssokse.native.arrays import Array
 
 LOGISTIC: list[dict[str, Any]] = [{"C": 3}, {"C": 20}, {"C": 3, "class_weight": "balanced"}]
 

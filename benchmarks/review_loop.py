@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from benchmarks import corpora
 from benchmarks.corpora import Corpus, header, row
 from ssokse import Annotator, selection
-from ssokse.model import Model
-from ssokse.scoring import Scorer
+from ssokse.inference.scoring import Scorer
+from ssokse.model.model import Model
 
 ROUND, ROUNDS, REPEATS = 200, 4, 3
 # The search is off on both sides, so that its noise is not mistaken for a difference.

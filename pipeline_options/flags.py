@@ -7,7 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import MISSING, Field, fields, is_dataclass
 from typing import Any, NoReturn, get_args, get_origin
 
-from pipeline_options.commands import COMMANDS, Command, Prepare
+from pipeline_options.commands import COMMANDS
+from pipeline_options.commands.base import Command
+from pipeline_options.commands.learn import Prepare
 from ssokse import __version__
 from ssokse.errors import UsageError
 from ssokse.settings import PREPARING, Settings

@@ -13,18 +13,18 @@ from scipy.sparse import csr_array, issparse
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from ssokse import store
-from ssokse.arrays import Array
-from ssokse.corpus import from_memory
+from ssokse.corpus.corpus import from_memory
 from ssokse.errors import DataError, UsageError
-from ssokse.evaluation import Evaluator
-from ssokse.files import LocalFiles
+from ssokse.evaluation.metrics import Evaluator
+from ssokse.inference.scoring import Scorer, Scores
 from ssokse.inputs import Labels, read_documents, read_labels
-from ssokse.model import Model
+from ssokse.model.model import Model
+from ssokse.native.arrays import Array
 from ssokse.options import Rule
-from ssokse.scoring import Scorer, Scores
 from ssokse.settings import Settings
-from ssokse.text import Analyser
+from ssokse.store import versions
+from ssokse.store.files import LocalFiles
+from ssokse.text.analyser import Analyser
 
 
 class Annotator(BaseEstimator):  # type: ignore[misc]
@@ -97,7 +97,7 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
         self._rule()  # A wrong one is refused now, not after the training.
         analyser = None if counted else Analyser.for_language(settings.language)
         corpus = from_memory(documents, labels.lists, settings, analyser)
-        from ssokse.training import train  # Only training needs TensorFlow.
+        from ssokse.training.train import train  # Only training needs TensorFlow.
 
         model = train(corpus, settings, self._names(labels))
         return self._use(model, labels.form, labels.originals)
@@ -110,7 +110,7 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
         corpus = from_memory(
             self._checked(documents), labels.lists, model.settings, model.analyser, model.vocabulary
         )
-        from ssokse.training import update
+        from ssokse.training.train import update
 
         originals = {str(label): label for label in self.classes_.tolist()} | labels.originals
         return self._use(update(model, corpus, self._names(labels)), self._form, originals)
@@ -151,13 +151,13 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
 
     def save(self, folder: str | PathLike[str]) -> None:
         model, path = self._scorer.model, _local(folder)
-        store.check_writable(path)
+        versions.check_writable(path)
         with LocalFiles().lock(path):
-            store.save(model, path)
+            versions.save(model, path)
 
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> Self:
-        model = store.load(store.current(_local(folder)))
+        model = versions.load(versions.current(_local(folder)))
         annotator = cls(label_names=model.label_names or None, **asdict(model.settings))
         return annotator._use(model, "lists", {})
 

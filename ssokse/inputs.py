@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array, issparse
 
+from ssokse.corpus.vectors import LABEL_LIST
 from ssokse.errors import DataError
-from ssokse.vectors import LABEL_LIST
 
 
 class Labels(NamedTuple):

@@ -14,18 +14,18 @@ import pyarrow.compute as pc
 import scipy.linalg
 from scipy.sparse import csr_array
 
-from ssokse import vectors
-from ssokse.arrays import Array, stack, unit
-from ssokse.corpus import count_all, from_memory
-from ssokse.kernels import Kernel
-from ssokse.model import DIRECT_SCALE
-from ssokse.scan import TermCounter
-from ssokse.scoring import Scorer, Scores
+from ssokse.corpus import vectors
+from ssokse.corpus.corpus import count_all, from_memory
+from ssokse.inference.scoring import Scorer, Scores
+from ssokse.model.kernels import Kernel
+from ssokse.model.model import DIRECT_SCALE
+from ssokse.model.weighting import weigh
+from ssokse.native.arrays import Array, stack, unit
+from ssokse.native.tables import product
 from ssokse.settings import Settings
-from ssokse.space import fit_space
-from ssokse.tables import product
-from ssokse.text import Analyser
-from ssokse.weighting import weigh
+from ssokse.text.analyser import Analyser
+from ssokse.text.scan import TermCounter
+from ssokse.training.space import fit_space
 
 POOL = pa.schema(
     {"id": pa.string(), "text": pa.large_string(), "doubt": pa.float32(), "draw": pa.float64()}

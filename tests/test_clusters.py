@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from transforms.storage import BeamFiles
+from transforms.io.storage import BeamFiles
 
 from .fake_dataflow import fake_dataflow
 from .helpers import TEST, TICKETS, by_id, command, published
@@ -34,7 +34,7 @@ def assert_submitted(model, tmp_path, **options):
         steps = service.pipeline().components.transforms.values()
         assert {"Read", "Score", "Write", "Publish"} <= {step.unique_name for step in steps}
         (wheel,) = service.staging.rglob("ssokse-*.whl")
-        assert {"transforms/formats/jsonl.py", "beam_pipeline/manifest.py"} <= set(
+        assert {"transforms/io/formats/jsonl.py", "beam_pipeline/cli.py"} <= set(
             zipfile.ZipFile(wheel).namelist()
         )
 

@@ -14,11 +14,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ssokse import DataError
-from ssokse.options import Layout
-from transforms.formats import jsonl
+from ssokse.layout import Layout
+from transforms.io.formats import jsonl
+from transforms.io.records import MAX_RECORD_BYTES
+from transforms.io.sources import find_files, split
 from transforms.read import read_piece
-from transforms.records import MAX_RECORD_BYTES
-from transforms.sources import find_files, split
 
 RECORDS = [
     {"id": "007", "text": 'A "quoted", two-line\ntext; café', "labels": ["010", "World War, 1939"]},

@@ -7,17 +7,20 @@ import tensorflow as tf
 from scipy.sparse import csr_array, random_array
 from scipy.special import expit
 
-from ssokse import Annotator, DataError, examples, posterior, vectors
-from ssokse.arrays import unit_rows
-from ssokse.corpus import from_memory
+from ssokse import Annotator, DataError
+from ssokse.corpus import vectors
+from ssokse.corpus.corpus import from_memory
 from ssokse.inputs import read_labels
-from ssokse.kernels import Intersection, make_kernel
-from ssokse.model import DIRECT_SCALE
-from ssokse.names import Names
-from ssokse.network import NAME_GAINS, Network
+from ssokse.model import posterior
+from ssokse.model.kernels import Intersection, make_kernel
+from ssokse.model.model import DIRECT_SCALE
+from ssokse.native.arrays import unit_rows
 from ssokse.settings import KERNELS, Settings
-from ssokse.space import fit_space
-from ssokse.text import Analyser
+from ssokse.text.analyser import Analyser
+from ssokse.training import examples
+from ssokse.training.names import Names
+from ssokse.training.network import NAME_GAINS, Network
+from ssokse.training.space import fit_space
 
 from .helpers import NAMES, TEST, TRAIN, labels, texts, topics
 

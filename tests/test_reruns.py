@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from beam_pipeline.manifest import Publication
 from ssokse import Annotator
-from ssokse.files import LocalFiles
-from transforms.storage import BeamFiles
+from ssokse.store.files import LocalFiles
+from transforms.io.storage import BeamFiles
+from transforms.publish import Publication
 
 from .helpers import (
     SSOKSE,

@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ssokse import UsageError, scan
-from ssokse.scan import TermCounter
-from ssokse.text import Analyser, languages
+from ssokse import UsageError
+from ssokse.text import scan
+from ssokse.text.analyser import Analyser, languages
+from ssokse.text.scan import TermCounter
 
 ENGLISH = Analyser.for_language("english")
 AWKWARD = (

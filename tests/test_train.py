@@ -7,7 +7,8 @@ import shutil
 import numpy as np
 import pytest
 
-from ssokse import Annotator, store
+from ssokse import Annotator
+from ssokse.store import versions
 
 from .helpers import (
     NAMES,
@@ -151,7 +152,7 @@ def test_mistakes_are_refused_before_the_work(cli, tmp_path):
 
 def test_update_writes_a_new_version_and_keeps_the_old_for_running_jobs(cli, model, tmp_path):
     copy = shutil.copytree(model, tmp_path / "m")
-    pinned = store.current(str(copy))
+    pinned = versions.current(str(copy))
     new = [
         *TEST,
         *({"id": n, "text": f"voucher {n} lapsed", "labels": ["vouchers"]} for n in range(9)),
@@ -160,14 +161,14 @@ def test_update_writes_a_new_version_and_keeps_the_old_for_running_jobs(cli, mod
         "update", "--model", copy, "--input", write_lines(tmp_path / "a.jsonl", new), "--json"
     ).json
     assert result["fingerprint"] != pinned.fingerprint
-    assert store.load(pinned).labels == sorted(NAMES)
+    assert versions.load(pinned).labels == sorted(NAMES)
     assert_same_scores(copy, Annotator.load(model).partial_fit(texts(new), labels(new)), new)
 
 
 def test_only_the_last_versions_are_kept(annotator, tmp_path):
     for n in range(5):
         model = type(annotator.model_)(**vars(annotator.model_) | {"label_names": {"app": str(n)}})
-        store.save(model, str(tmp_path))
+        versions.save(model, str(tmp_path))
     pointer = json.loads((tmp_path / "current.json").read_text())
     assert {path.name for path in (tmp_path / "versions").iterdir()} == {
         pointer["version"],

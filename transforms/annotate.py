@@ -10,13 +10,14 @@ import pyarrow as pa
 from apache_beam.metrics import Metrics
 from apache_beam.ml.inference.base import ModelHandler, RunInference
 
-from ssokse import store
 from ssokse.errors import DataError
-from ssokse.options import Extras, Layout, Rule
-from ssokse.scoring import Annotated, Scorer
-from transforms.columns import from_table
-from transforms.records import Batch, Parser
-from transforms.storage import FILES, absolute
+from ssokse.inference.scoring import Annotated, Scorer
+from ssokse.layout import Layout
+from ssokse.options import Extras, Rule
+from ssokse.store import versions
+from transforms.io.columns import from_table
+from transforms.io.records import Batch, Parser
+from transforms.io.storage import FILES, absolute
 
 BATCH = 2048
 
@@ -38,17 +39,17 @@ class AnnotationHandler(ModelHandler[Any, Any, Scorer]):  # type: ignore[misc]
 
     def __init__(
         self,
-        model: str | PathLike[str] | store.Version,
+        model: str | PathLike[str] | versions.Version,
         rule: Rule = Rule(),
         extras: Extras = Extras(),
     ) -> None:
         super().__init__(min_batch_size=1, max_batch_size=1)  # Elements are batches already.
-        if not isinstance(model, store.Version):
-            model = store.current(absolute(fspath(model)), FILES)
+        if not isinstance(model, versions.Version):
+            model = versions.current(absolute(fspath(model)), FILES)
         self.version, self.rule, self.extras = model, rule, extras
 
     def load_model(self) -> Scorer:
-        return Scorer(store.load(self.version, FILES, labelled=False))
+        return Scorer(versions.load(self.version, FILES, labelled=False))
 
     def run_inference(
         self, batch: Sequence[Any], model: Scorer, inference_args: dict[str, Any] | None = None

@@ -10,9 +10,9 @@ import pyarrow as pa
 from apache_beam.metrics import Metrics
 from apache_beam.transforms.window import GlobalWindows
 
-from ssokse.scan import TermCounter
-from ssokse.text import Analyser
-from ssokse.vocabulary import add_totals, cut_vocabulary, totals_of
+from ssokse.corpus.vocabulary import add_totals, cut_vocabulary, totals_of
+from ssokse.text.analyser import Analyser
+from ssokse.text.scan import TermCounter
 
 PARTITIONS = 8  # Of the terms, so that no one worker adds up all of them.
 HELD_TERMS = 300_000  # A worker passes its totals on when it has this many.

@@ -10,13 +10,13 @@ import apache_beam as beam
 import pyarrow as pa
 from apache_beam.metrics import Metrics
 
-from ssokse.arrays import blocks
 from ssokse.errors import DataError
-from ssokse.options import Layout
-from transforms.formats import delimited, jsonl, lines, parquet
-from transforms.records import Batch, Parser, Rejection, undecodable
-from transforms.sources import Piece, compression_of, format_of, splittable
-from transforms.storage import FILES
+from ssokse.layout import Layout
+from ssokse.native.arrays import blocks
+from transforms.io.formats import delimited, jsonl, lines, parquet
+from transforms.io.records import Batch, Parser, Rejection, undecodable
+from transforms.io.sources import Piece, compression_of, format_of, splittable
+from transforms.io.storage import FILES
 
 MAX_ROWS = 8192
 # Records read so far, in memory that forked workers share, for a local run's progress bar.

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 import apache_beam as beam
 import pyarrow as pa
 
-from ssokse import selection, store
-from ssokse.options import Extras, Layout, Rule
-from ssokse.scoring import Scorer
-from transforms.cells import SEPARATOR, as_cell, csv_text, label_cell
-from transforms.formats.delimited import SHEET_KEY, SHEET_PREFIX, SHEET_SUFFIX
+from ssokse import selection
+from ssokse.inference.scoring import Scorer
+from ssokse.layout import Layout
+from ssokse.options import Extras, Rule
+from ssokse.store import versions
+from transforms.io.cells import SEPARATOR, as_cell, csv_text, label_cell
+from transforms.io.formats.delimited import SHEET_KEY, SHEET_PREFIX, SHEET_SUFFIX
+from transforms.io.storage import FILES
 from transforms.smallest import KeepSmallest
-from transforms.storage import FILES
 
 CELL_LENGTH = 32_000  # A spreadsheet's cell holds little more.
 
@@ -19,7 +21,7 @@ CELL_LENGTH = 32_000  # A spreadsheet's cell holds little more.
 class DrawPool(beam.PTransform):  # type: ignore[misc]
     """Record batches to one table of the unlabelled documents with the smallest draws."""
 
-    def __init__(self, model: store.Version | None, size: int, seed: int) -> None:
+    def __init__(self, model: versions.Version | None, size: int, seed: int) -> None:
         super().__init__()
         self.draw, self.size = _Draw(model, seed), size
 
@@ -29,11 +31,13 @@ class DrawPool(beam.PTransform):  # type: ignore[misc]
 
 
 class _Draw(beam.DoFn):  # type: ignore[misc]
-    def __init__(self, model: store.Version | None, seed: int) -> None:
+    def __init__(self, model: versions.Version | None, seed: int) -> None:
         self.model, self.seed = model, seed
 
     def setup(self) -> None:
-        self.scorer = Scorer(store.load(self.model, FILES, labelled=False)) if self.model else None
+        self.scorer = (
+            Scorer(versions.load(self.model, FILES, labelled=False)) if self.model else None
+        )
 
     def process(self, documents: pa.RecordBatch) -> Iterator[pa.Table]:
         yield selection.drawn(

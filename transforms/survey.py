@@ -7,9 +7,9 @@ import apache_beam as beam
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ssokse.corpus.vectors import label_text
 from ssokse.errors import DataError
-from ssokse.vectors import label_text
-from transforms.records import Batch, Rejection
+from transforms.io.records import Batch, Rejection
 
 
 @dataclass

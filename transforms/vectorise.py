@@ -9,11 +9,11 @@ import pyarrow as pa
 from apache_beam.metrics import Metrics
 from apache_beam.transforms.window import GlobalWindows
 
-from ssokse import vectors
-from ssokse.scan import TermCounter
-from ssokse.text import Analyser
+from ssokse.corpus import vectors
+from ssokse.text.analyser import Analyser
+from ssokse.text.scan import TermCounter
+from transforms.io.storage import FILES
 from transforms.smallest import KeepSmallest
-from transforms.storage import FILES
 
 RUN_BYTES = 32 << 20  # Vectors that a worker holds before it writes them out.
 

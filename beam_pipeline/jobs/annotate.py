@@ -10,26 +10,26 @@ import apache_beam as beam
 from apache_beam.ml.inference.base import RunInference
 
 from beam_pipeline.incremental import carry_over
-from beam_pipeline.manifest import Publication, is_whole, own_files, read_manifest
 from beam_pipeline.session import Session, session
-from pipeline_options.commands import Annotate
-from ssokse import store
+from pipeline_options.commands.annotate import Annotate
 from ssokse.errors import SsokseError
-from ssokse.files import LOCK
-from ssokse.model import Model
+from ssokse.model.model import Model
 from ssokse.options import Rule
 from ssokse.progress import counted, log
+from ssokse.store import versions
+from ssokse.store.files import LOCK
 from transforms.annotate import AnnotationHandler
+from transforms.io.sources import Piece, split
+from transforms.io.storage import FILES, absolute
+from transforms.publish import Publication, is_whole, own_files, read_manifest
 from transforms.read import MAX_ROWS, ReadDocuments
-from transforms.shards import Staging, WriteShards
-from transforms.sources import Piece, split
-from transforms.storage import FILES, absolute
+from transforms.write import Staging, WriteShards
 
 
 def run(command: Annotate) -> dict[str, Any]:
     with session(command, model=command.model, output=command.output) as job:
-        version, output = store.current(absolute(command.model), FILES), absolute(command.output)
-        reference, rows = _check(store.load(version, FILES), command)
+        version, output = versions.current(absolute(command.model), FILES), absolute(command.output)
+        reference, rows = _check(versions.load(version, FILES), command)
         if not FILES.exists(f"{output}/{LOCK}"):  # Leave no lock file in someone else's folder.
             own_files(output)
             read_manifest(output)
@@ -96,7 +96,7 @@ def _check(model: Model, command: Annotate) -> tuple[dict[str, Any], int]:
 
 
 def _plan(
-    job: Session, command: Annotate, version: store.Version, reference: dict[str, Any]
+    job: Session, command: Annotate, version: versions.Version, reference: dict[str, Any]
 ) -> tuple[Publication, list[Piece]]:
     """What to publish, and the pieces that must be scored first."""
     output = absolute(command.output)

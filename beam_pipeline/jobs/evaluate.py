@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import Any
 
 from beam_pipeline.session import listing, session
-from pipeline_options.commands import Evaluate
-from ssokse import store
-from ssokse.evaluation import Evaluator
-from ssokse.scoring import Scorer
-from transforms.storage import FILES, absolute
+from pipeline_options.commands.evaluate import Evaluate
+from ssokse.evaluation.metrics import Evaluator
+from ssokse.inference.scoring import Scorer
+from ssokse.store import versions
+from transforms.io.storage import FILES, absolute
 from transforms.survey import Survey
 
 SHOWN_LABELS = 100
@@ -23,8 +23,8 @@ _GATES = {
 
 def run(command: Evaluate) -> dict[str, Any]:
     with session(command, workers=False, model=command.model, report=command.report) as job:
-        version = store.current(absolute(command.model), FILES)
-        model = store.load(version, FILES, labelled=False)
+        version = versions.current(absolute(command.model), FILES)
+        model = versions.load(version, FILES, labelled=False)
         evaluator, surveys = Evaluator(Scorer(model), command.rule), []
         for batch in job.batches(labelled=True):
             surveys.append(Survey.of(batch))
@@ -32,7 +32,7 @@ def run(command: Evaluate) -> dict[str, Any]:
     survey = Survey.merge(surveys).checked(command.max_rejected)
     evaluation = evaluator.result()
     if command.report:
-        page = import_module("ssokse.report").render(
+        page = import_module("ssokse.evaluation.report").render(
             evaluation, model.label_names, version.fingerprint
         )
         FILES.write(absolute(command.report), page.encode())

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow.compute as pc
 
 from beam_pipeline.session import Session, listing, session
-from pipeline_options.commands import Inspect
-from ssokse import store
-from ssokse.scoring import Scorer
-from transforms.sources import format_of
-from transforms.storage import FILES, absolute
+from pipeline_options.commands.inspect import Inspect
+from ssokse.inference.scoring import Scorer
+from ssokse.store import versions
+from transforms.io.sources import format_of
+from transforms.io.storage import FILES, absolute
 
 SHOWN_LABELS = 100
 
@@ -21,8 +21,8 @@ def run(command: Inspect) -> dict[str, Any]:
     with session(command, workers=False, model=command.model) as job:
         result, scorer = {}, None
         if command.model:
-            version = store.current(absolute(command.model), FILES)
-            scorer = Scorer(store.load(version, FILES, labelled=False))
+            version = versions.current(absolute(command.model), FILES)
+            scorer = Scorer(versions.load(version, FILES, labelled=False))
             result["model"] = {"fingerprint": version.fingerprint} | _model(scorer)
         if command.input:
             result["corpus"] = _corpus(job, scorer)

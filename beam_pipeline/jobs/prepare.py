@@ -12,19 +12,19 @@ import apache_beam as beam
 import pyarrow as pa
 
 from beam_pipeline.session import Session, import_quietly, session
-from pipeline_options.commands import Prepare, Update
-from ssokse import vectors
-from ssokse.corpus import NO_LABELS, Corpus
+from pipeline_options.commands.learn import Prepare, Update
+from ssokse.corpus import vectors
+from ssokse.corpus.corpus import NO_LABELS, Corpus
+from ssokse.corpus.vocabulary import TOTALS, extend_vocabulary
 from ssokse.errors import DataError, UsageError
-from ssokse.files import LOCK, PARTIAL
 from ssokse.progress import counted, log
 from ssokse.settings import PREPARING, Settings
-from ssokse.store import SCRATCH
-from ssokse.text import Analyser
-from ssokse.vocabulary import TOTALS, extend_vocabulary
+from ssokse.store.files import LOCK, PARTIAL
+from ssokse.store.versions import SCRATCH
+from ssokse.text.analyser import Analyser
 from transforms.count_terms import CountTerms
+from transforms.io.storage import FILES, absolute, is_local
 from transforms.read import ReadDocuments
-from transforms.storage import FILES, absolute, is_local
 from transforms.survey import DropCopies, Survey, SurveyCorpus
 from transforms.vectorise import SampleBudget, Vectorise, WriteBuckets, bucket_path
 
@@ -178,7 +178,7 @@ def _cut(job: Session, totals: pa.Table, least: int, most: int) -> pa.Table:
     """The totals are small, so tf.Transform runs here and no worker imports TensorFlow."""
     if not (totals["documents"].to_numpy() >= least).any():
         return totals[:0]  # tf.Transform would invent a term.
-    module = import_quietly("transforms.vocabulary", job.command.verbose)
+    module = import_quietly("transforms.build_vocabulary", job.command.verbose)
     with tempfile.TemporaryDirectory(prefix="ssokse-") as folder:
         job.runner.run(lambda p: p | module.BuildVocabulary(totals, least, most, folder), here=True)
         return module.read_vocabulary(folder, totals)

@@ -7,20 +7,21 @@ import apache_beam as beam
 import pyarrow as pa
 
 from beam_pipeline.session import session
-from pipeline_options.commands import Select
-from ssokse import selection, store
+from pipeline_options.commands.select import Select
+from ssokse import selection
 from ssokse.errors import DataError, UsageError
-from ssokse.options import Layout
+from ssokse.inference.scoring import Scorer
+from ssokse.layout import Layout
 from ssokse.progress import counted
-from ssokse.scoring import Scorer
 from ssokse.settings import Settings
-from ssokse.text import Analyser
-from transforms.formats.delimited import SHEET_KEY
+from ssokse.store import versions
+from ssokse.text.analyser import Analyser
+from transforms.io.formats.delimited import SHEET_KEY
+from transforms.io.records import Batch
+from transforms.io.sources import Piece
+from transforms.io.storage import FILES, absolute
 from transforms.read import ReadDocuments, read_piece
-from transforms.records import Batch
 from transforms.select import DrawPool, sheet
-from transforms.sources import Piece
-from transforms.storage import FILES, absolute
 from transforms.survey import DropCopies, Survey, SurveyCorpus
 
 
@@ -28,7 +29,7 @@ def run(command: Select) -> dict[str, Any]:
     Analyser.for_language(command.language)
     with session(command, model=command.model, output=command.output) as job:
         output = absolute(command.output)
-        version = store.current(absolute(command.model), FILES) if command.model else None
+        version = versions.current(absolute(command.model), FILES) if command.model else None
         if FILES.exists(output) and not _is_blank_sheet(output, command):
             raise UsageError(f"{output} exists and is not a blank sheet; use another --output")
 
@@ -56,8 +57,8 @@ def describe(result: dict[str, Any]) -> str:
     )
 
 
-def _write(pool: pa.Table, command: Select, version: store.Version | None, output: str) -> None:
-    scorer = Scorer(store.load(version, FILES)) if version else None
+def _write(pool: pa.Table, command: Select, version: versions.Version | None, output: str) -> None:
+    scorer = Scorer(versions.load(version, FILES)) if version else None
     picked = selection.choose(
         pool, command.count, scorer, Settings(command.language, seed=command.seed)
     )

@@ -7,21 +7,21 @@ from typing import Any
 
 from beam_pipeline.jobs.prepare import find_prepared, open_corpus, prepare, scratch
 from beam_pipeline.session import Session, import_quietly, read_label_names, session
-from pipeline_options.commands import Learn, Train
-from ssokse import store
-from ssokse.corpus import Corpus
+from pipeline_options.commands.learn import Learn, Train
+from ssokse.corpus.corpus import Corpus
 from ssokse.errors import UsageError
-from ssokse.model import Model
+from ssokse.model.model import Model
 from ssokse.progress import counted, log
 from ssokse.settings import Settings
-from ssokse.text import Analyser
-from transforms.storage import FILES, absolute
+from ssokse.store import versions
+from ssokse.text.analyser import Analyser
+from transforms.io.storage import FILES, absolute
 
 
 def run(command: Train) -> dict[str, Any]:
     with session(command, model=command.model) as job:
         folder, names = absolute(command.model), read_label_names(command.label_names)
-        store.check_writable(folder, FILES)
+        versions.check_writable(folder, FILES)
         if command.dry_run:
             Analyser.for_language(command.method.language)
             return {
@@ -30,7 +30,7 @@ def run(command: Train) -> dict[str, Any]:
                 "bytes": sum(f.size for f in job.files),
             }
         with FILES.lock(folder), prepared(job, command, folder) as (corpus, settings, counts):
-            model = import_quietly("ssokse.training", command.verbose).train(
+            model = import_quietly("ssokse.training.train", command.verbose).train(
                 corpus, settings, names
             )
             return saved(job, model, folder, counts)
@@ -75,7 +75,7 @@ def saved(job: Session, model: Model, folder: str, counts: dict[str, Any]) -> di
         log.warning("Rejected %s; the first is %s", rejected, counts["first_rejection"])
     return {
         "model": folder,
-        "fingerprint": store.save(model, folder, FILES).fingerprint,
+        "fingerprint": versions.save(model, folder, FILES).fingerprint,
         "counts": counts,
         "labels": len(model.labels),
         "terms": len(model.vocabulary),

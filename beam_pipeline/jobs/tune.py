@@ -7,11 +7,11 @@ from typing import Any
 
 from beam_pipeline.jobs.train import prepared
 from beam_pipeline.session import import_quietly, listing, read_label_names, session
-from pipeline_options.commands import Tune
+from pipeline_options.commands.learn import Tune
 from ssokse.errors import UsageError
 from ssokse.progress import log
 from ssokse.settings import Settings
-from transforms.storage import FILES, absolute
+from transforms.io.storage import FILES, absolute
 
 
 def run(command: Tune) -> dict[str, Any]:
@@ -20,7 +20,7 @@ def run(command: Tune) -> dict[str, Any]:
             raise UsageError("on a cluster, run `ssokse prepare` and then tune with --prepared")
         names, trials = read_label_names(command.label_names), []
         with prepared(job, command, work) as (corpus, settings, _):
-            search = import_quietly("ssokse.tuning", command.verbose).search
+            search = import_quietly("ssokse.training.tuning", command.verbose).search
             for number, trial in enumerate(search(corpus, settings, names, command.trials), 1):
                 log.info("Trial %d of %d: average precision %.4f", number, command.trials, trial[0])
                 trials.append(trial)

@@ -1,0 +1,33 @@
+"""The settings of `ssokse annotate`."""
+
+from dataclasses import MISSING, dataclass
+
+from pipeline_options.commands.base import MODEL_HELP, Command
+from ssokse.errors import UsageError
+from ssokse.options import Extras, Rule, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class Annotate(Command):
+    summary = "tag a corpus"
+    model: str = option(MISSING, MODEL_HELP, metavar="DIR")
+    output: str = option(MISSING, "folder for the annotations", metavar="DIR")
+    output_format: str = option(
+        "jsonl", "format of the shards", choices=("jsonl", "parquet", "csv")
+    )
+    incremental: bool = option(False, "score only the files that are new or changed")
+    drop_missing: bool = option(False, "drop the annotations of input files that have gone")
+    keep_missing: bool = option(False, "keep the annotations of input files that have gone")
+    dry_run: bool = option(False, "say what would be scored, but write nothing")
+    shard_megabytes: float = option(
+        32.0, "input for one shard, where a file can be split", least=1e-4
+    )
+    rule: Rule
+    extras: Extras
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.drop_missing and self.keep_missing:
+            raise UsageError("give either --drop-missing or --keep-missing, not both")
+        if self.keep_missing and not self.incremental:
+            raise UsageError("--keep-missing needs --incremental")

@@ -1,0 +1,1 @@
+"""Each runner's checks and set-up."""

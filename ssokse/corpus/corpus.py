@@ -1,0 +1,77 @@
+"""A prepared corpus: what training reads, whether Beam or memory made it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_array
+
+from ssokse.corpus import vectors
+from ssokse.corpus.vocabulary import TOTALS, cut_vocabulary, extend_vocabulary, totals_of
+from ssokse.native.arrays import Array, blocks, stack
+from ssokse.settings import Settings
+from ssokse.text.analyser import Analyser
+from ssokse.text.scan import TermCounter
+
+NO_LABELS = "no document is labelled; check --label-field, or start with `ssokse select`"
+
+
+@dataclass(frozen=True)
+class Corpus:
+    analyser: Analyser | None  # None: the documents came as ready-made count vectors.
+    terms: pa.Table  # The vocabulary's totals, in column order.
+    documents: int
+    sample: pa.Table
+    labelled: pa.Table
+    unlabelled: Callable[[], Iterator[pa.Table]]  # One bucket at a time, so memory stays flat.
+
+    @cached_property
+    def vocabulary(self) -> list[str]:
+        return list(self.terms["term"].to_pylist())
+
+    @property
+    def frequencies(self) -> Array:
+        return np.asarray(self.terms["documents"])
+
+    def counts(self) -> Iterator[csr_array]:
+        """Every document that has a term, a block at a time, always in one order."""
+        for tables in [self.labelled], self.unlabelled():
+            for table in map(vectors.with_terms, tables):
+                for block in blocks(len(table), 4096):
+                    yield vectors.counts_of(table[block], len(self.vocabulary))
+
+
+def count_all(counter: TermCounter, texts: pa.Array) -> tuple[csr_array, Array]:
+    """`counter.count` in blocks, whose scratch space stays small."""
+    parts = [counter.count(texts[block]) for block in blocks(max(len(texts), 1), 2048)]
+    width = len(counter.columns)
+    return stack([counts for counts, _ in parts], width), np.concatenate([n for _, n in parts])
+
+
+def from_memory(
+    documents: pa.Array | csr_array,
+    labels: tuple[pa.Array, pa.Array],
+    settings: Settings,
+    analyser: Analyser | None,
+    known: Sequence[str] = (),
+) -> Corpus:
+    """Prepare texts, or count vectors if there is no analyser. `known` terms keep their place."""
+    if analyser:
+        counter = TermCounter(analyser)
+        counts, _ = count_all(counter, documents)
+        totals = totals_of(counter, np.bincount(counts.indices, minlength=counts.shape[1]))
+        cut = cut_vocabulary(totals, settings.least_frequency(len(documents)), settings.max_terms)
+        terms = extend_vocabulary(known, cut, settings.max_terms)
+        counts, unknown = count_all(TermCounter(analyser, terms["term"].to_pylist()), documents)
+    else:
+        counts, unknown = documents, np.zeros(documents.shape[0], np.int32)
+        columns = [str(column) for column in range(counts.shape[1])]
+        frequencies = np.bincount(counts.indices, minlength=len(columns))
+        terms = pa.table([columns, frequencies, columns], schema=TOTALS)
+    table = vectors.vectors(counts, unknown, *labels, settings.seed)
+    count = vectors.bucket_count(labels[0].null_count)
+    labelled, *rest = (vectors.in_order([part]) for part in vectors.buckets(table, count))
+    sample = vectors.sample([table])
+    return Corpus(analyser, terms, len(table), sample, labelled, rest.__iter__)

@@ -1,0 +1,38 @@
+"""The worst mistakes of an evaluation, kept as the documents go by."""
+
+import heapq
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ssokse.native.arrays import Array
+
+KEPT = 20
+EXCERPT = 400
+
+
+class Mistake(NamedTuple):
+    error: float  # How far the score was from the truth.
+    id: str
+    label: str
+    score: float
+    text: str
+
+
+class Worst:
+    def __init__(self, right_score: float) -> None:
+        self.right_score, self.mistakes = right_score, list[Mistake]()
+
+    def add(
+        self, wrong: Array, scores: Array, records: pa.RecordBatch, labels: Sequence[str]
+    ) -> None:
+        """`wrong` and `scores` are (records, labels)."""
+        rows, columns = np.divmod(np.flatnonzero(wrong), wrong.shape[1])
+        errors = abs(scores[rows, columns] - self.right_score)
+        for at in np.argsort(-errors)[:KEPT]:
+            key, text = (records[name][rows[at]].as_py() for name in ("id", "text"))
+            label, score = labels[columns[at]], float(scores[rows[at], columns[at]])
+            self.mistakes.append(Mistake(errors[at], key, label, score, text[:EXCERPT]))
+        self.mistakes = heapq.nlargest(KEPT, self.mistakes)

@@ -1,0 +1,1 @@
+"""Using a model: scores, explanations and drift."""

@@ -1,0 +1,151 @@
+"""Texts in, annotations out: the path that every interface shares. No TensorFlow here."""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_array
+
+from ssokse.inference.explanations import Explainer
+from ssokse.model.kernels import make_kernel
+from ssokse.model.model import Model
+from ssokse.model.posterior import Posterior
+from ssokse.model.weighting import weigh
+from ssokse.native.arrays import Array, blocks
+from ssokse.options import Extras, Rule
+from ssokse.text.scan import TermCounter
+
+STATUSES = pa.array(["ok", "below_threshold", "empty_text", "no_known_terms"])
+
+
+class Scores(NamedTuple):
+    rows: csr_array
+    embeddings: Array  # Zero for a document with no known term,
+    probabilities: Array  # and base rates.
+
+
+@dataclass
+class Annotated:
+    """Annotations, and the word counts that show drift."""
+
+    table: pa.RecordBatch
+    words: int
+    unknown_words: int
+
+
+class Scorer:
+    """Safe to share between threads."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        kernel = make_kernel(model.settings, model.space.budget)
+        self.posterior = Posterior(model.space, kernel, model.names, model.weights, model.settings)
+        self.block_size = int(np.clip(2_000_000 // len(model.labels), 1, 4096))
+        self._labels = pa.array(model.labels, pa.string())
+        self._counters: list[TermCounter] = []  # Each keeps a cache, and serves one thread.
+        self._lock = threading.Lock()
+
+    def count(self, texts: pa.Array) -> tuple[csr_array, Array]:
+        """Term counts, and each text's number of unknown words."""
+        with self._lock:
+            idle = self._counters.pop() if self._counters else None
+        counter = idle or TermCounter(self.model.reader(), self.model.vocabulary)
+        counted = counter.count(texts)
+        self._counters.append(counter)
+        return counted
+
+    def score(self, counts: csr_array) -> Scores:
+        rows = weigh(counts, self.model.space.term_weights)
+        embeddings = self.posterior.embed(rows)
+        probabilities = self.model.decisions.probabilities(self.posterior.logits(rows, embeddings))
+        unusable = np.flatnonzero(np.diff(counts.indptr) == 0)
+        embeddings[unusable], probabilities[unusable] = 0, self.model.base_rates
+        return Scores(rows, embeddings, probabilities)
+
+    def choose(self, scores: Scores, rule: Rule) -> Array:
+        chosen = self.model.decisions.choose(scores.probabilities, rule)
+        chosen[np.diff(scores.rows.indptr) == 0] = False
+        return chosen
+
+    def ranked(self, scores: Scores, rule: Rule) -> tuple[Array, Array, Array]:
+        """Row and label of each one given, a row's best first; and where each row's start."""
+        chosen = self.choose(scores, rule)
+        row, label = np.divmod(np.flatnonzero(chosen), chosen.shape[1])
+        # One key sorts faster than two, and a positive float's bits are in its own order.
+        place = (row << 32) - scores.probabilities[row, label].view(np.int32)
+        starts = np.searchsorted(row, np.arange(len(chosen) + 1)).astype(np.int32)
+        return row, label[np.argsort(place, kind="stable")], starts
+
+    def score_all(self, documents: pa.Array | csr_array) -> Iterator[Scores]:
+        """The scores of texts or count vectors, a block at a time."""
+        texts = isinstance(documents, pa.Array)
+        for part in blocks(
+            max(len(documents) if texts else documents.shape[0], 1), self.block_size
+        ):
+            yield self.score(self.count(documents[part])[0] if texts else documents[part])
+
+    def annotate(self, texts: pa.Array, rule: Rule, extras: Extras) -> Annotated:
+        """One row a text: status, labels (best first) and any extras."""
+        parts = [
+            self._annotate(texts[part], rule, extras)
+            for part in blocks(max(len(texts), 1), self.block_size)
+        ]
+        return Annotated(
+            pa.concat_batches([part.table for part in parts]),
+            sum(part.words for part in parts),
+            sum(part.unknown_words for part in parts),
+        )
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        return Explainer(self.model, self.posterior, self.count)
+
+    def _annotate(self, texts: pa.Array, rule: Rule, extras: Extras) -> Annotated:
+        counts, unknown = self.count(texts)
+        scores = self.score(counts)
+        row, label, starts = self.ranked(scores, rule)
+        score = scores.probabilities[row, label]
+
+        status = (np.diff(starts) == 0).astype(np.int8)
+        if len(unusable := np.flatnonzero(np.diff(counts.indptr) == 0)):
+            trimmed = pc.utf8_trim_whitespace(texts.take(unusable))
+            status[unusable] = np.where(pc.binary_length(trimmed).to_numpy() == 0, 2, 3)
+
+        fields = {"label": self._labels.take(label), "score": six_digits(score)}
+        if extras.explain:
+            fields["words"] = self.explainer.words(texts, scores.rows, row, label)
+        given = pa.StructArray.from_arrays(fields.values(), list(fields))
+        columns = {
+            "status": STATUSES.take(status),
+            "labels": pa.ListArray.from_arrays(starts, given),
+        }
+        if extras.all_scores:
+            names = self._labels.take(np.tile(np.arange(len(self._labels)), len(texts)))
+            values = six_digits(scores.probabilities.ravel())
+            columns["scores"] = pa.MapArray.from_arrays(
+                _starts(scores.probabilities), names, values
+            )
+        if extras.embeddings:
+            values = pa.array(scores.embeddings.ravel())
+            columns["embedding"] = pa.ListArray.from_arrays(_starts(scores.embeddings), values)
+        missed = int(unknown.sum())
+        return Annotated(pa.record_batch(columns), int(counts.data.sum()) + missed, missed)
+
+
+_POWERS = 10.0 ** np.arange(23)  # The powers of ten that a double holds exactly.
+
+
+def six_digits(probabilities: Array) -> pa.Array:
+    """Rounded so that the shortest decimal form has six significant digits at most."""
+    probabilities = np.maximum(probabilities, 1e-16)
+    scale = _POWERS[5 - np.floor(np.log10(probabilities)).astype(np.intp)]
+    return pa.array(np.rint(probabilities * scale) / scale)
+
+
+def _starts(rows: Array) -> Array:
+    return np.arange(len(rows) + 1, dtype=np.int32) * np.int32(rows.shape[1])

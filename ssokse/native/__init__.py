@@ -1,0 +1,1 @@
+"""Arrays, and the compiled loops that NumPy and SciPy run too slowly."""

@@ -1,0 +1,100 @@
+"""Sparse rows times a table with one row a term, which SciPy does too slowly."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ssokse.native.arrays import Array, aligned_zeros, blocks, compiled, parts
+
+_LINE = 32  # 16-bit cells in a cache line.
+
+
+def product(rows: csr_array, table: csr_array | Array) -> Array:
+    """`rows @ table` as a dense float32 array."""
+    out = np.zeros((rows.shape[0], table.shape[1]), np.float32)
+    if isinstance(table, np.ndarray):
+        cells, scales = np.ascontiguousarray(table, np.float32), np.ones(len(table), np.float32)
+        _add_dense_rows(*parts(rows), cells, scales, out)
+    else:
+        _add_sparse_rows(*parts(rows), *parts(table), out)
+    return out
+
+
+def dense_product(rows: Array, columns: Array) -> Array:
+    """`rows @ columns.T`. With few columns, a row's result does not depend on its neighbours."""
+    if len(columns) > 64:
+        return np.asarray(rows @ columns.T)
+    return _dots(np.ascontiguousarray(rows), columns)
+
+
+class PackedTable:
+    """A dense table as 16-bit cells, with a scale for each row, on whole cache lines.
+
+    The product waits on memory, so this takes half the time. A cell is off by at most 1 part
+    in 65,000 of its row's largest.
+    """
+
+    def __init__(self, table: csr_array | Array) -> None:
+        height, self.width = table.shape
+        padded = -(-self.width // _LINE) * _LINE
+        self.cells = aligned_zeros(height * padded, np.int16).reshape(height, padded)
+        self.scales = np.empty(height, np.float32)
+        for part in blocks(height, 1024):
+            rows = table[part] if isinstance(table, np.ndarray) else table[part].toarray()
+            self.scales[part] = np.maximum(abs(rows).max(1), 1e-20) / 32767
+            self.cells[part, : self.width] = np.rint(rows / self.scales[part, None])
+
+    def __call__(self, rows: csr_array) -> Array:
+        """`rows @ table`."""
+        out = np.zeros((rows.shape[0], self.cells.shape[1]), np.float32)
+        _add_dense_rows(*parts(rows), self.cells, self.scales, out)
+        return out[:, : self.width]
+
+
+@compiled
+def _add_dense_rows(
+    values: Array, columns: Array, starts: Array, cells: Array, scales: Array, out: Array
+) -> None:
+    for row in range(len(out)):
+        total = out[row]
+        at, end = np.int64(starts[row]), np.int64(starts[row + 1])
+        while at + 4 <= end:  # Four table rows at once keep several cache misses in flight.
+            i, j, k, m = columns[at], columns[at + 1], columns[at + 2], columns[at + 3]
+            a, b = values[at] * scales[i], values[at + 1] * scales[j]
+            c, d = values[at + 2] * scales[k], values[at + 3] * scales[m]
+            for n in range(len(total)):
+                total[n] += a * cells[i, n] + b * cells[j, n] + c * cells[k, n] + d * cells[m, n]
+            at += 4
+        for rest in range(at, end):
+            i = columns[rest]
+            a = values[rest] * scales[i]
+            for n in range(len(total)):
+                total[n] += a * cells[i, n]
+
+
+@compiled
+def _dots(rows: Array, columns: Array) -> Array:
+    out = np.empty((len(rows), len(columns)), np.float32)
+    for row in range(len(rows)):
+        for column in range(len(columns)):
+            total = np.float32(0)
+            for axis in range(rows.shape[1]):
+                total += rows[row, axis] * columns[column, axis]
+            out[row, column] = total
+    return out
+
+
+@compiled
+def _add_sparse_rows(
+    values: Array,
+    columns: Array,
+    starts: Array,
+    table_values: Array,
+    table_columns: Array,
+    table_starts: Array,
+    out: Array,
+) -> None:
+    for row in range(len(out)):
+        for at in range(starts[row], starts[row + 1]):
+            value, column = values[at], columns[at]
+            for place in range(table_starts[column], table_starts[column + 1]):
+                out[row, table_columns[place]] += value * table_values[place]

@@ -1,0 +1,1 @@
+"""Models on disk: their versions, and the codec of each format."""

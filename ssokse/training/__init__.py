@@ -1,0 +1,1 @@
+"""Fitting a model. Only this folder imports TensorFlow."""

@@ -1,0 +1,1 @@
+"""Storage, readers and writers: the plain functions under the transforms."""

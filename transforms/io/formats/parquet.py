@@ -1,0 +1,26 @@
+"""Parquet. A row group belongs to the byte range in which it starts."""
+
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from transforms.io.columns import from_table
+from transforms.io.records import BATCH_BYTES, Batch, Parser
+
+
+def read(stream: BinaryIO, parser: Parser, start: int, end: int | None) -> Iterator[Batch]:
+    file = pq.ParquetFile(stream, buffer_size=BATCH_BYTES, pre_buffer=False)
+    header = file.schema_arrow.names
+    names = [header[place] for place in parser.find_columns(header).values()]
+    row = 1
+    for index in range(file.num_row_groups):
+        group = file.metadata.row_group(index)
+        if group.num_rows and start <= group.column(0).data_page_offset < (end or np.inf):
+            size = np.clip(BATCH_BYTES * group.num_rows // group.total_byte_size, 1, 8192)
+            first = row
+            for batch in file.iter_batches(size, [index], names, use_threads=False):
+                yield from from_table(batch, parser, first)
+                first += len(batch)
+        row += group.num_rows
