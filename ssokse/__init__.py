@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from ssokse.annotator import Annotator
 
 __all__ = ["Annotator", "DataError", "Extras", "Rule", "SsokseError", "UsageError"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> Any:  # On demand, since scikit-learn is slow to import.
