@@ -1,6 +1,5 @@
 """From the paths that a user gives to the pieces of work that workers read."""
 
-import glob
 import hashlib
 import os
 from collections.abc import Iterable, Sequence
@@ -8,6 +7,7 @@ from dataclasses import dataclass
 
 from ssokse.errors import DataError
 from ssokse.layout import Layout
+from transforms.io.listing import Match, matches
 from transforms.io.storage import FILES, File, absolute, is_local
 
 PIECE_BYTES = 32 << 20
@@ -49,10 +49,8 @@ def find_files(paths: Iterable[str], layout: Layout, ours: Sequence[str] = ()) -
     """Every file that the paths name, once. Folders and globs skip the paths in `ours`."""
     found: dict[str, File] = {}
     for path in paths:
-        if FILES.exists(full := absolute(path)):
-            files = [FILES.stat(full)]
-        else:
-            files = _in_folder(full) or _matching(path)
+        files = [file for match in matches(path) for file in _inputs(match)]
+        if [file.path for file in files] != [absolute(path)]:
             files = [f for f in files if not any(f"{f.path}/".startswith(f"{p}/") for p in ours)]
         if not files:
             raise DataError(f"no input file at {path}")
@@ -104,7 +102,7 @@ def signature(file: File) -> str:
         return hashlib.sha256(b"%d %b%b" % (file.size, head, stream.read(1 << 16))).hexdigest()[:16]
 
 
-def _in_folder(folder: str) -> list[File]:
+def _inputs(match: Match) -> list[File]:
     def wanted(name: str) -> bool:
         # Hidden files, Excel's lock files, and the markers and scratch folders of other jobs.
         *folders, last = name.split("/")
@@ -113,12 +111,6 @@ def _in_folder(folder: str) -> list[File]:
         marker = last.startswith("_") and not format_of(last, Layout())
         return not (marker or last.startswith((".", "~$")) or last in ("Thumbs.db", "desktop.ini"))
 
-    return [file for file in FILES.under(folder) if wanted(file.path[len(folder) + 1 :])]
-
-
-def _matching(pattern: str) -> list[File]:
-    if not is_local(pattern):
-        return FILES.match(pattern)
-    # Beam would walk the whole tree under a local pattern, and pass over what it cannot read.
-    paths = map(absolute, glob.glob(os.path.expanduser(pattern), recursive=True))
-    return [f for p in paths for f in (_in_folder(p) if os.path.isdir(p) else [FILES.stat(p)])]
+    if match.folder is None:
+        return match.files
+    return [file for file in match.files if wanted(file.path[len(match.folder) + 1 :])]
