@@ -1,7 +1,7 @@
 """Annotate documents inside any Beam pipeline."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike, fspath
 from typing import Any, NamedTuple
 
@@ -115,6 +115,13 @@ class Annotate(beam.PTransform):  # type: ignore[misc]
         return AnnotateResult(annotations, rejections)
 
 
+@dataclass
+class _Given(Batch):
+    """A batch from the user's own pipeline, which is answered in the form that it came in."""
+
+    as_arrow: bool = False
+
+
 def _is_arrow(element: Any) -> bool:
     return isinstance(element, pa.RecordBatch | pa.Table)
 
@@ -130,7 +137,7 @@ def _parse(records: Any, parser: Parser) -> Iterator[Any]:
     """Batches, and a dict for each rejected record."""
     arrow = _is_arrow(records)
     for batch in _checked(records, parser):
-        yield replace(batch, context=arrow)
+        yield _Given(batch.documents, as_arrow=arrow)
         for rejection in batch.rejected:
             at = rejection.position
             record = records[at : at + 1].to_pylist()[0] if arrow else records[at]
@@ -149,6 +156,7 @@ def _checked(records: Any, parser: Parser) -> Iterable[Batch]:
 
 def _as_given(scored: Scored) -> list[Any]:
     table = scored.table()
-    if scored.batch.context:
+    assert isinstance(scored.batch, _Given)
+    if scored.batch.as_arrow:
         return [table] if len(table) else []
     return list(table.to_pylist(maps_as_pydicts="strict"))

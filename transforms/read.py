@@ -4,7 +4,7 @@ import io
 import mmap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 import apache_beam as beam
 import pyarrow as pa
@@ -14,21 +14,13 @@ from ssokse.errors import DataError
 from ssokse.layout import Layout
 from ssokse.native.arrays import blocks
 from transforms.io.formats import delimited, jsonl, lines, parquet
-from transforms.io.records import Batch, Parser, Rejection, undecodable
+from transforms.io.records import Batch, Parser, Place, Rejection, undecodable
 from transforms.io.sources import Piece, compression_of, format_of, splittable
 from transforms.io.storage import FILES
 
 MAX_ROWS = 8192
 # Records read so far, in memory that forked workers share, for a local run's progress bar.
 RECORDS_READ = memoryview(mmap.mmap(-1, 8)).cast("q")
-
-
-class Place(NamedTuple):
-    """A batch's place in its piece. The last batch is empty and only marks the end."""
-
-    piece: Piece
-    number: int
-    last: bool
 
 
 class ReadDocuments(beam.PTransform):  # type: ignore[misc]

@@ -69,7 +69,8 @@ class _Write(beam.DoFn):  # type: ignore[misc]
         self.shard: _Shard | None = None
 
     def process(self, scored: Scored) -> Iterator[Receipt]:
-        piece, number, last = scored.batch.context
+        assert scored.batch.place
+        piece, number, last = scored.batch.place
         shard = self.shard = self.shard or _Shard(self.staging, piece)
         if (piece, number) != (shard.piece, shard.batches):
             raise RuntimeError(

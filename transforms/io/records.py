@@ -14,6 +14,7 @@ from ssokse.layout import Layout
 from transforms.io import json_text
 from transforms.io.cells import SEPARATOR, labels_in_cell
 from transforms.io.json_text import Number
+from transforms.io.sources import Piece
 
 MAX_RECORD_BYTES = 32 << 20
 TOO_LONG = f"the record is longer than the limit of {MAX_RECORD_BYTES >> 20} MiB"
@@ -43,13 +44,21 @@ Record = Mapping[str, Any] | Problem
 Row = tuple[int, Record]
 
 
+class Place(NamedTuple):
+    """A batch's place in its piece. The last batch is empty and only marks the end."""
+
+    piece: Piece
+    number: int
+    last: bool
+
+
 @dataclass
 class Batch:
     """Documents (id, text, any labels, any kept fields) and the records refused among them."""
 
     documents: pa.RecordBatch
     rejected: list[Rejection] = field(default_factory=list)
-    context: Any = None  # Whatever a later step needs to know about where the batch is from.
+    place: Place | None = None  # Set by `ReadDocuments`, for the step that writes shards.
 
 
 def undecodable(encoding: str) -> str:
