@@ -7,11 +7,10 @@ import logging
 import os
 import sys
 import time
-import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
-from pipeline_options.commands.base import Command
+from beam_pipeline.console import set_up_logs
 from pipeline_options.flags import parse
 from ssokse.errors import GateError, SsokseError
 
@@ -25,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         command = parse(sys.argv[1:] if argv is None else argv)
         verbose = command.verbose
-        _set_up_logs(command)
+        set_up_logs(command.quiet, command.verbose)
         job = import_module(f"beam_pipeline.jobs.{type(command).__name__.lower()}")
         result = job.run(command) | {"seconds": round(time.monotonic() - started, 1)}
         print(json.dumps(result, indent=1) if command.json else job.describe(result))
@@ -61,17 +60,3 @@ def _tune_process() -> None:
         # Beam works off the main thread, whose own heap glibc would give back to the kernel
         # after each batch, and then fault in again.
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
-
-
-def _set_up_logs(command: Command) -> None:
-    ours = logging.getLogger("ssokse")
-    ours.handlers, ours.propagate = [logging.StreamHandler()], False
-    ours.setLevel(logging.WARNING if command.quiet else logging.INFO)
-    logging.basicConfig(level=logging.INFO)
-    if not command.verbose:
-        for handler in logging.getLogger().handlers:
-            handler.setLevel(logging.CRITICAL)
-        logging.getLogger("tensorflow").disabled = True
-        warnings.simplefilter("ignore")
-        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-        os.environ.setdefault("GRPC_VERBOSITY", "NONE")

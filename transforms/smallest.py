@@ -7,7 +7,7 @@ import pyarrow as pa
 
 
 class KeepSmallest(beam.CombineFn):  # type: ignore[misc]
-    """`keep(tables, size)` gives the rows with the smallest hashes."""
+    """Bottom-k sampling: `keep(tables, size)` gives the `size` rows with the smallest hashes."""
 
     def __init__(self, keep: Callable[[Iterable[pa.Table], int], pa.Table], size: int) -> None:
         self.keep, self.size = keep, size

@@ -1,6 +1,5 @@
-"""Bag-of-words shards in a repeatable order, and the sample that the budget comes from."""
+"""Turn documents into bag-of-words vectors over a fixed vocabulary."""
 
-import uuid
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,13 +12,8 @@ from ssokse.corpus import vectors
 from ssokse.text.analyser import Analyser
 from ssokse.text.scan import TermCounter
 from transforms.io.storage import FILES
-from transforms.smallest import KeepSmallest
 
 RUN_BYTES = 32 << 20  # Vectors that a worker holds before it writes them out.
-
-
-def bucket_path(folder: str, bucket: int) -> str:
-    return f"{folder}/vectors-{bucket:05d}.arrow"
 
 
 class Vectorise(beam.PTransform):  # type: ignore[misc]
@@ -31,30 +25,6 @@ class Vectorise(beam.PTransform):  # type: ignore[misc]
 
     def expand(self, documents: beam.PCollection) -> beam.PCollection:
         return documents | beam.ParDo(self.step)
-
-
-class SampleBudget(beam.PTransform):  # type: ignore[misc]
-    """Tables of vectors to one table of those with the smallest seeded hashes."""
-
-    def expand(self, tables: beam.PCollection) -> beam.PCollection:
-        return tables | beam.CombineGlobally(KeepSmallest(vectors.sample, vectors.SAMPLE_SIZE))
-
-
-class WriteBuckets(beam.PTransform):  # type: ignore[misc]
-    """Sorts vectors into `count` files by way of the disk, since a local shuffle is in memory.
-
-    Only runs that reach the second step are read, so a retried bundle doubles nothing.
-    """
-
-    def __init__(self, folder: str, count: int) -> None:
-        super().__init__()
-        self.folder, self.count = folder, count
-
-    def expand(self, tables: beam.PCollection) -> beam.PCollection:
-        runs = beam.pvalue.AsList(tables | beam.Map(_write_run, self.folder, self.count))
-        return (
-            tables.pipeline | beam.Create(range(self.count)) | beam.Map(_gather, self.folder, runs)
-        )
 
 
 class _Vectorise(beam.DoFn):  # type: ignore[misc]
@@ -78,14 +48,3 @@ class _Vectorise(beam.DoFn):  # type: ignore[misc]
         if self.held:
             yield GlobalWindows.windowed_value(pa.concat_tables(self.held))
         self.held = []
-
-
-def _write_run(table: pa.Table, folder: str, count: int) -> str:
-    path = f"{folder}/run-{uuid.uuid4().hex}.arrow"
-    FILES.write_tables(path, vectors.buckets(table, count))
-    return path
-
-
-def _gather(bucket: int, folder: str, runs: list[str]) -> None:
-    table = vectors.in_order(FILES.read_table(run, bucket) for run in runs)
-    FILES.write_tables(bucket_path(folder, bucket), [table])

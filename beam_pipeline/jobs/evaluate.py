@@ -3,7 +3,8 @@
 from importlib import import_module
 from typing import Any
 
-from beam_pipeline.session import listing, session
+from beam_pipeline.console import listing
+from beam_pipeline.session import session
 from pipeline_options.commands.evaluate import Evaluate
 from ssokse.evaluation.metrics import Evaluator
 from ssokse.inference.scoring import Scorer

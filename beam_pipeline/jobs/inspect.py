@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from beam_pipeline.session import Session, listing, session
+from beam_pipeline.console import listing
+from beam_pipeline.session import Session, session
 from pipeline_options.commands.inspect import Inspect
 from ssokse.inference.scoring import Scorer
 from ssokse.store import versions

@@ -5,8 +5,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from beam_pipeline.jobs.prepare import find_prepared, open_corpus, prepare, scratch
-from beam_pipeline.session import Session, import_quietly, read_label_names, session
+from beam_pipeline.console import import_quietly
+from beam_pipeline.preparation import prepare
+from beam_pipeline.session import Session, session
+from beam_pipeline.work_folders import scratch
 from pipeline_options.commands.learn import Learn, Train
 from ssokse.corpus.corpus import Corpus
 from ssokse.errors import UsageError
@@ -15,6 +17,8 @@ from ssokse.progress import counted, log
 from ssokse.settings import Settings
 from ssokse.store import versions
 from ssokse.text.analyser import Analyser
+from transforms.io.label_names import read_label_names
+from transforms.io.prepared import Counts, read_index
 from transforms.io.storage import FILES, absolute
 
 
@@ -52,24 +56,24 @@ def describe(result: dict[str, Any], verb: str = "Trained") -> str:
 @contextmanager
 def prepared(
     job: Session, command: Learn, parent: str
-) -> Iterator[tuple[Corpus, Settings, dict[str, Any]]]:
+) -> Iterator[tuple[Corpus, Settings, Counts]]:
     """The corpus, the settings with those that it was prepared under, and its counts."""
     settings = command.method
     if command.prepared:
-        folder, index = find_prepared(command.prepared)
-        for name, value in index["settings"].items():
+        found = read_index(command.prepared)
+        for name, value in found.settings.items():
             if getattr(settings, name) not in (value, getattr(Settings, name)):
                 raise UsageError(
                     f"{command.prepared} was prepared with {name.replace('_', '-')} {value}"
                 )
-        yield open_corpus(folder, index), replace(settings, **index["settings"]), index["counts"]
+        yield found.corpus(), replace(settings, **found.settings), found.counts
     else:
         with scratch(parent) as folder:
-            index = prepare(job, folder, settings, Analyser.for_language(settings.language))
-            yield open_corpus(folder, index), settings, index["counts"]
+            made = prepare(job, folder, settings, Analyser.for_language(settings.language))
+            yield made.corpus(), settings, made.counts
 
 
-def saved(job: Session, model: Model, folder: str, counts: dict[str, Any]) -> dict[str, Any]:
+def saved(job: Session, model: Model, folder: str, counts: Counts) -> dict[str, Any]:
     if counts["rejected"]:
         rejected = counted(counts["rejected"], "record")
         log.warning("Rejected %s; the first is %s", rejected, counts["first_rejection"])

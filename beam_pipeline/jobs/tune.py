@@ -5,12 +5,14 @@ import tempfile
 from dataclasses import asdict
 from typing import Any
 
+from beam_pipeline.console import import_quietly, listing
 from beam_pipeline.jobs.train import prepared
-from beam_pipeline.session import import_quietly, listing, read_label_names, session
+from beam_pipeline.session import session
 from pipeline_options.commands.learn import Tune
 from ssokse.errors import UsageError
 from ssokse.progress import log
 from ssokse.settings import Settings
+from transforms.io.label_names import read_label_names
 from transforms.io.storage import FILES, absolute
 
 

@@ -2,11 +2,14 @@
 
 from typing import Any
 
+from beam_pipeline.console import import_quietly
 from beam_pipeline.jobs import train
-from beam_pipeline.jobs.prepare import open_corpus, prepare, scratch
-from beam_pipeline.session import import_quietly, read_label_names, session
+from beam_pipeline.preparation import prepare
+from beam_pipeline.session import session
+from beam_pipeline.work_folders import scratch
 from pipeline_options.commands.learn import Update
 from ssokse.store import versions
+from transforms.io.label_names import read_label_names
 from transforms.io.storage import FILES, absolute
 
 
@@ -16,10 +19,12 @@ def run(command: Update) -> dict[str, Any]:
         versions.current(folder, FILES)  # Taking the lock would make a misspelt folder.
         with FILES.lock(folder), scratch(folder) as work:
             model = versions.load(versions.current(folder, FILES), FILES)
-            index = prepare(job, work, model.settings, model.reader(), model.vocabulary)
+            prepared = prepare(
+                job, work, model.settings, model.reader(), model.vocabulary, needs_labels=False
+            )
             training = import_quietly("ssokse.training.train", command.verbose)
-            model = training.update(model, open_corpus(work, index), names)
-            return train.saved(job, model, folder, index["counts"])
+            model = training.update(model, prepared.corpus(), names)
+            return train.saved(job, model, folder, prepared.counts)
 
 
 def describe(result: dict[str, Any]) -> str:

@@ -1,4 +1,4 @@
-"""Count the documents that hold each term."""
+"""Drop stopwords, stem the other words, and count the documents that hold each term."""
 
 import zlib
 from collections.abc import Iterator
@@ -18,8 +18,12 @@ PARTITIONS = 8  # Of the terms, so that no one worker adds up all of them.
 HELD_TERMS = 300_000  # A worker passes its totals on when it has this many.
 
 
-class CountTerms(beam.PTransform):  # type: ignore[misc]
-    """Record batches to tables of totals that hold the `most` commonest terms."""
+class StemAndCount(beam.PTransform):  # type: ignore[misc]
+    """Record batches to tables of term totals, among which are the `most` commonest terms.
+
+    The `analyser` holds the stopwords and the stemmer, which for English is Porter's. Stemming and
+    counting are one step, so that no list of words is ever built or sent between workers.
+    """
 
     def __init__(self, analyser: Analyser, most: int) -> None:
         super().__init__()
@@ -28,14 +32,14 @@ class CountTerms(beam.PTransform):  # type: ignore[misc]
     def expand(self, documents: beam.PCollection) -> beam.PCollection:
         return (
             documents
-            | beam.ParDo(_Count(self.analyser)).with_output_types(tuple[int, Any])
+            | beam.ParDo(_StemAndCount(self.analyser)).with_output_types(tuple[int, Any])
             | beam.CombinePerKey(add_totals)
             | beam.Values()
-            | beam.Map(cut_vocabulary, 1, self.most)
+            | beam.Map(cut_vocabulary, least=1, most=self.most)
         )
 
 
-class _Count(beam.DoFn):  # type: ignore[misc]
+class _StemAndCount(beam.DoFn):  # type: ignore[misc]
     def __init__(self, analyser: Analyser) -> None:
         self.analyser = analyser
 

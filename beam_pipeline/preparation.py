@@ -1,0 +1,152 @@
+"""The pipelines that prepare a corpus: stem and count, build the vocabulary, write vectors.
+
+Each pipeline leaves its results as files in one folder, where the next one finds them.
+"""
+
+import json
+import tempfile
+from collections.abc import Sequence
+
+import apache_beam as beam
+import pyarrow as pa
+
+from beam_pipeline.console import import_quietly
+from beam_pipeline.session import Session
+from ssokse.corpus import vectors
+from ssokse.corpus.corpus import NO_LABELS
+from ssokse.corpus.vocabulary import TOTALS, extend_vocabulary
+from ssokse.errors import DataError
+from ssokse.progress import log
+from ssokse.settings import PREPARING, Settings
+from ssokse.text.analyser import Analyser
+from transforms.io.prepared import SAMPLE, VOCABULARY, Counts, Prepared
+from transforms.io.storage import FILES
+from transforms.read import ReadDocuments
+from transforms.sample_budget import SampleBudget
+from transforms.stem_and_count import StemAndCount
+from transforms.survey import DropCopies, Survey, SurveyCorpus
+from transforms.vectorise import Vectorise
+from transforms.write_buckets import WriteBuckets, delete_runs
+
+_SURVEY = "survey.json"
+_LABELLED_IDS = "labelled.arrow"
+_TOTALS = "totals.arrow"
+
+
+def prepare(
+    job: Session,
+    folder: str,
+    settings: Settings,
+    analyser: Analyser,
+    known: Sequence[str] = (),
+    needs_labels: bool = True,
+) -> Prepared:
+    """Write the job's input under `folder` as a vocabulary and bag-of-words vectors.
+
+    Args:
+        job: The input, and the runner of the pipelines.
+        folder: An empty folder that the workers can reach.
+        settings: The limits of the vocabulary, and the seed.
+        analyser: How text becomes terms.
+        known: An earlier model's terms, which keep their columns.
+        needs_labels: Whether to stop early if no document is labelled.
+    """
+    counts, totals = _count_terms(job, folder, settings, analyser)
+    if not counts["documents"]:
+        raise DataError("the input holds no document")
+    if needs_labels and not counts["labelled"]:
+        raise DataError(NO_LABELS)
+
+    least = settings.least_frequency(counts["documents"])
+    chosen = _build_vocabulary(job, totals, least, settings.max_terms)
+    terms = extend_vocabulary(known, chosen, settings.max_terms)
+    _save_table(terms, f"{folder}/{VOCABULARY}")
+
+    buckets = vectors.bucket_count(counts["documents"] - counts["labelled"])
+    _write_vectors(job, folder, settings, analyser, buckets)
+    job.runner.stop_workers()
+    shaping = {name: getattr(settings, name) for name in PREPARING}
+    return Prepared(folder, shaping, analyser, counts, buckets)
+
+
+def _count_terms(
+    job: Session, folder: str, settings: Settings, analyser: Analyser
+) -> tuple[Counts, pa.Table]:
+    """What became of the records, and how many documents hold each term."""
+
+    def build(pipeline: beam.Pipeline) -> None:
+        batches = pipeline | "Look" >> ReadDocuments(job.pieces, job.command.layout, labelled=True)
+        ids = batches | SurveyCorpus(job.command.max_rejected) | beam.Map(_save_survey, folder)
+        documents = _documents(job, pipeline, ids)
+        size = documents | "Sizes" >> beam.Map(len) | "Size" >> beam.CombineGlobally(sum)
+        totals = documents | "CountTerms" >> StemAndCount(analyser, settings.max_terms)
+        size | "Save" >> beam.Map(_save_totals, beam.pvalue.AsList(totals), folder)
+
+    job.run("Counting terms", build)
+    if not FILES.exists(f"{folder}/{_TOTALS}"):
+        raise DataError(f"the job left nothing in {folder}; its workers must share that folder")
+    totals = FILES.read_table(f"{folder}/{_TOTALS}")
+    counts: Counts = json.loads(FILES.read(f"{folder}/{_SURVEY}"))
+    counts["documents"] = int(totals.schema.metadata[b"documents"])
+    counts["skipped"] = counts["read"] - counts["rejected"] - counts["documents"]
+    return counts, totals
+
+
+def _build_vocabulary(job: Session, totals: pa.Table, least: int, most: int) -> pa.Table:
+    """The totals are small, so tf.Transform runs here and no worker imports TensorFlow."""
+    log.info("Building the vocabulary")
+    if not (totals["documents"].to_numpy() >= least).any():
+        return totals[:0]  # tf.Transform would invent a term.
+    module = import_quietly("transforms.build_vocabulary", job.command.verbose)
+    with tempfile.TemporaryDirectory(prefix="ssokse-") as folder:
+        job.runner.run(lambda p: p | module.BuildVocabulary(totals, least, most, folder), here=True)
+        return module.read_vocabulary(folder, totals)
+
+
+def _write_vectors(
+    job: Session, folder: str, settings: Settings, analyser: Analyser, buckets: int
+) -> None:
+    def build(pipeline: beam.Pipeline) -> None:
+        ids = pipeline | beam.Create([f"{folder}/{_LABELLED_IDS}"]) | beam.Map(_read_ids)
+        vectorise = Vectorise(analyser, f"{folder}/{VOCABULARY}", settings.seed)
+        tables = _documents(job, pipeline, ids) | "Vectorise" >> vectorise
+        tables | WriteBuckets(folder, buckets)
+        tables | SampleBudget() | beam.Map(_save_table, f"{folder}/{SAMPLE}")
+
+    job.run("Writing vectors", build)
+    delete_runs(folder)
+
+
+def _documents(
+    job: Session, pipeline: beam.Pipeline, labelled_ids: beam.PCollection
+) -> beam.PCollection:
+    """The input as record batches, in which a labelled document stands once."""
+    batches = pipeline | "Read" >> ReadDocuments(job.pieces, job.command.layout, labelled=True)
+    return batches | DropCopies(labelled_ids)
+
+
+def _save_table(table: pa.Table, path: str) -> None:
+    FILES.write_tables(path, [table])
+
+
+def _save_survey(survey: Survey, folder: str) -> pa.Array:
+    """Save what the survey found, and pass on the ids of the labelled documents."""
+    counts = {
+        "read": survey.accepted + survey.rejected,
+        "rejected": survey.rejected,
+        "labelled": sum(map(len, survey.labelled)),
+        "first_rejection": survey.first_rejection and str(survey.first_rejection),
+    }
+    FILES.write(f"{folder}/{_SURVEY}", json.dumps(counts).encode())
+    ids = survey.labelled_ids()
+    _save_table(pa.table({"id": ids}), f"{folder}/{_LABELLED_IDS}")
+    return ids
+
+
+def _read_ids(path: str) -> pa.Array:
+    return FILES.read_table(path)["id"].combine_chunks()
+
+
+def _save_totals(documents: int, totals: list[pa.Table], folder: str) -> None:
+    table = pa.concat_tables([TOTALS.empty_table(), *totals])
+    _save_table(table.replace_schema_metadata({"documents": str(documents)}), f"{folder}/{_TOTALS}")

@@ -1,0 +1,87 @@
+"""The format of a prepared corpus: an index, and one folder of Arrow files that it names."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+from ssokse.corpus.corpus import Corpus
+from ssokse.errors import DataError
+from ssokse.text.analyser import Analyser
+from transforms.io.storage import FILES, absolute
+
+FORMAT = 1
+INDEX = "prepared.json"
+VOCABULARY = "vocabulary.arrow"  # A row for each column of the vectors, in their order.
+SAMPLE = "sample.arrow"  # The vectors that the budget is drawn from.
+
+
+class Counts(TypedDict):
+    """What became of the input's records: read = documents + rejected + skipped."""
+
+    read: int
+    rejected: int
+    labelled: int
+    first_rejection: str | None
+    documents: int
+    skipped: int  # Copies of a labelled document.
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A corpus whose vocabulary and vectors have been written under `folder`."""
+
+    folder: str
+    settings: dict[str, Any]  # Those that shaped it, which training cannot change.
+    analyser: Analyser
+    counts: Counts
+    buckets: int  # The first holds the labelled vectors.
+
+    def corpus(self) -> Corpus:
+        labelled, *unlabelled = (bucket_path(self.folder, n) for n in range(self.buckets))
+        return Corpus(
+            self.analyser,
+            FILES.read_table(f"{self.folder}/{VOCABULARY}"),
+            self.counts["documents"],
+            FILES.read_table(f"{self.folder}/{SAMPLE}"),
+            FILES.read_table(labelled),
+            lambda: map(FILES.read_table, unlabelled),
+        )
+
+
+def bucket_path(folder: str, bucket: int) -> str:
+    return f"{folder}/vectors-{bucket:05d}.arrow"
+
+
+def write_index(prepared: Prepared) -> None:
+    """Make `prepared` the corpus of its parent folder, in one step."""
+    output, _, part = prepared.folder.rpartition("/")
+    index = {
+        "format": FORMAT,
+        "settings": prepared.settings,
+        "analyser": prepared.analyser.to_json(),
+        "counts": prepared.counts,
+        "buckets": prepared.buckets,
+        "part": part,
+    }
+    FILES.write(f"{output}/{INDEX}", json.dumps(index, indent=1).encode())
+
+
+def read_index(output: str) -> Prepared:
+    """The corpus that `ssokse prepare` left at `output`."""
+    output = absolute(output)
+    unreadable = f"{output} holds no prepared corpus that this ssokse reads; prepare it again"
+    try:
+        index = json.loads(FILES.read(f"{output}/{INDEX}"))
+        stored_format = index["format"]
+        prepared = Prepared(
+            folder=f"{output}/{index['part']}",
+            settings=index["settings"],
+            analyser=Analyser.from_json(index["analyser"]),
+            counts=index["counts"],
+            buckets=index["buckets"],
+        )
+    except (OSError, ValueError, KeyError, TypeError):
+        raise DataError(unreadable) from None
+    if stored_format != FORMAT:
+        raise DataError(unreadable)
+    return prepared
