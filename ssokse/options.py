@@ -16,7 +16,7 @@ def check_options(settings: Any) -> None:
     """Refuse a dataclass whose values break the rules of its `option` fields."""
     for each in fields(settings):
         rules, value = each.metadata, getattr(settings, each.name)
-        name = each.name.replace("_", "-")
+        name = "--" + each.name.replace("_", "-")
         for item in value if isinstance(value, tuple) else () if value is None else (value,):
             if "choices" in rules and item not in rules["choices"]:
                 raise UsageError(f"{name} is {item!r}; use one of {', '.join(rules['choices'])}")

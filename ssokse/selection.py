@@ -20,7 +20,8 @@ from ssokse.inference.scoring import Scorer, Scores
 from ssokse.model.kernels import Kernel
 from ssokse.model.model import DIRECT_SCALE
 from ssokse.model.weighting import weigh
-from ssokse.native.arrays import Array, stack, unit
+from ssokse.native.arrays import Array, unit
+from ssokse.native.sparse import stack
 from ssokse.native.tables import product
 from ssokse.settings import Settings
 from ssokse.text.analyser import Analyser

@@ -14,7 +14,7 @@ from ssokse.inputs import read_labels
 from ssokse.model import posterior
 from ssokse.model.kernels import Intersection, make_kernel
 from ssokse.model.model import DIRECT_SCALE
-from ssokse.native.arrays import unit_rows
+from ssokse.native.sparse import unit_rows
 from ssokse.settings import KERNELS, Settings
 from ssokse.text.analyser import Analyser
 from ssokse.training import examples

@@ -10,7 +10,8 @@ from scipy.sparse import csr_array
 
 from ssokse.corpus import vectors
 from ssokse.corpus.vocabulary import TOTALS, cut_vocabulary, extend_vocabulary, totals_of
-from ssokse.native.arrays import Array, blocks, stack
+from ssokse.native.arrays import Array, blocks
+from ssokse.native.sparse import stack
 from ssokse.settings import Settings
 from ssokse.text.analyser import Analyser
 from ssokse.text.scan import TermCounter

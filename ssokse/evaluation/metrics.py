@@ -13,7 +13,8 @@ from ssokse.corpus.vectors import labels_in
 from ssokse.errors import DataError
 from ssokse.evaluation.mistakes import Mistake, Worst
 from ssokse.inference.scoring import Scorer, Scores
-from ssokse.native.arrays import Array, stack
+from ssokse.native.arrays import Array
+from ssokse.native.sparse import stack
 from ssokse.options import Rule
 from ssokse.training.examples import Targets
 

@@ -10,7 +10,9 @@ from scipy.sparse import csr_array, eye_array
 
 from ssokse.model.model import Model
 from ssokse.model.posterior import Posterior
-from ssokse.native.arrays import Array, blocks, compiled, parts, unit_rows
+from ssokse.native.arrays import Array, blocks
+from ssokse.native.compiler import compiled
+from ssokse.native.sparse import parts, unit_rows
 
 WORDS = 5
 Count = Callable[[pa.Array], tuple[csr_array, Array]]

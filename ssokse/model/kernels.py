@@ -9,7 +9,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import csr_array
 
-from ssokse.native.arrays import Array, compiled, divide_rows, parts, row_sums, with_values
+from ssokse.native.arrays import Array
+from ssokse.native.compiler import compiled
+from ssokse.native.sparse import divide_rows, parts, row_sums, with_values
 from ssokse.native.tables import PackedTable, product
 from ssokse.settings import Settings
 

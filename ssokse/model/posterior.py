@@ -5,7 +5,8 @@ from scipy.sparse import csr_array
 
 from ssokse.model.kernels import Kernel
 from ssokse.model.model import DIRECT_SCALE, Weights
-from ssokse.native.arrays import Array, lengths, narrowed, steady_product
+from ssokse.native.arrays import Array, lengths, steady_product
+from ssokse.native.sparse import narrowed
 from ssokse.native.tables import PackedTable, dense_product, product
 from ssokse.settings import Settings
 from ssokse.training.names import Names

@@ -6,7 +6,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ssokse.model.kernels import Encode
-from ssokse.native.arrays import Array, compiled, parts, unit, with_values
+from ssokse.native.arrays import Array, unit
+from ssokse.native.compiler import compiled
+from ssokse.native.sparse import parts, with_values
 
 _SUBLINEAR = (1 + np.log(np.arange(1, 257))).astype(np.float32)
 

@@ -3,7 +3,9 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from ssokse.native.arrays import Array, aligned_zeros, blocks, compiled, parts
+from ssokse.native.arrays import Array, blocks
+from ssokse.native.compiler import aligned_zeros, compiled
+from ssokse.native.sparse import parts
 
 _LINE = 32  # 16-bit cells in a cache line.
 

@@ -11,7 +11,8 @@ import pyarrow as pa
 from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy.sparse import csr_array
 
-from ssokse.native.arrays import Array, aligned_zeros, compiled
+from ssokse.native.arrays import Array
+from ssokse.native.compiler import aligned_zeros, compiled
 from ssokse.native.intrinsics import bits_equal, eight_bytes, prefetch
 from ssokse.text.analyser import Analyser
 from ssokse.text.unspaced import cut_unspaced

@@ -8,7 +8,8 @@ from functools import cache
 
 import numpy as np
 
-from ssokse.native.arrays import Array, compiled
+from ssokse.native.arrays import Array
+from ssokse.native.compiler import compiled
 from ssokse.text.analyser import plain_characters
 
 _OTHER, _ASCII, _LETTER, _BREAK = range(4)

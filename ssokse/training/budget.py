@@ -4,7 +4,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ssokse.model.kernels import Kernel
-from ssokse.native.arrays import blocks, largest_per_row, unit_rows
+from ssokse.native.arrays import blocks
+from ssokse.native.sparse import largest_per_row, unit_rows
 
 PASSES = 2
 CENTROID_TERMS = 400  # Keeps the budget sparse however many documents a centroid averages.

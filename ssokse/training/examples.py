@@ -13,7 +13,8 @@ from scipy.sparse import csr_array
 from ssokse.corpus.vectors import counts_of, label_matrix
 from ssokse.model.kernels import Kernel
 from ssokse.model.weighting import weigh
-from ssokse.native.arrays import Array, blocks, largest_per_row
+from ssokse.native.arrays import Array, blocks
+from ssokse.native.sparse import largest_per_row
 from ssokse.native.tables import product
 from ssokse.training.names import Names
 from ssokse.training.space import Space

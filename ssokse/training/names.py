@@ -11,7 +11,8 @@ from ssokse.corpus.corpus import Corpus, count_all
 from ssokse.corpus.vectors import counts_of
 from ssokse.model.kernels import Kernel
 from ssokse.model.weighting import weigh
-from ssokse.native.arrays import Array, blocks, unit, with_values
+from ssokse.native.arrays import Array, blocks, unit
+from ssokse.native.sparse import with_values
 from ssokse.settings import Settings
 from ssokse.text.scan import TermCounter
 from ssokse.training.space import Space

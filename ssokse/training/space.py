@@ -13,7 +13,9 @@ from ssokse.corpus.vectors import counts_of
 from ssokse.errors import DataError
 from ssokse.model.kernels import Encode, Kernel, make_kernel
 from ssokse.model.weighting import coherence, inverse_frequency, weigh
-from ssokse.native.arrays import Array, blocks, in_parallel, padded, steady_product
+from ssokse.native.arrays import Array, blocks, steady_product
+from ssokse.native.sparse import padded
+from ssokse.native.threads import in_parallel
 from ssokse.progress import bar
 from ssokse.settings import Settings
 from ssokse.training.budget import refine

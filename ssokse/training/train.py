@@ -15,7 +15,8 @@ from ssokse.inference.scoring import Scorer
 from ssokse.model.decisions import fit_decisions
 from ssokse.model.kernels import make_kernel
 from ssokse.model.model import Model, Weights
-from ssokse.native.arrays import Array, blocks, padded
+from ssokse.native.arrays import Array, blocks
+from ssokse.native.sparse import padded
 from ssokse.options import Rule
 from ssokse.progress import bar, counted, log
 from ssokse.settings import Settings

@@ -3,7 +3,8 @@
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from ssokse.native.arrays import Array, compiled
+from ssokse.native.arrays import Array
+from ssokse.native.compiler import compiled
 from ssokse.native.intrinsics import bits_equal
 
 MAX_DEPTH = 200
