@@ -6,6 +6,7 @@ Each pipeline leaves its results as files in one folder, where the next one find
 import json
 import tempfile
 from collections.abc import Sequence
+from importlib.util import find_spec
 
 import apache_beam as beam
 import pyarrow as pa
@@ -14,12 +15,12 @@ from beam_pipeline.console import import_quietly
 from beam_pipeline.session import Session
 from ssokse.corpus import vectors
 from ssokse.corpus.corpus import NO_LABELS
-from ssokse.corpus.vocabulary import TOTALS, extend_vocabulary
+from ssokse.corpus.vocabulary import TOTALS, cut_vocabulary, extend_vocabulary
 from ssokse.errors import DataError
 from ssokse.progress import log
 from ssokse.settings import PREPARING, Settings
 from ssokse.text.analyser import Analyser
-from transforms.io.prepared import SAMPLE, VOCABULARY, Counts, Prepared
+from transforms.io.prepared import SAMPLE, VOCABULARY, Counts, Prepared, copy_transform
 from transforms.io.storage import FILES
 from transforms.read import ReadDocuments
 from transforms.sample_budget import SampleBudget
@@ -58,7 +59,9 @@ def prepare(
         raise DataError(NO_LABELS)
 
     least = settings.least_frequency(counts["documents"])
-    chosen = _build_vocabulary(job, totals, least, settings.max_terms)
+    with tempfile.TemporaryDirectory(prefix="ssokse-") as local:
+        chosen = _build_vocabulary(job, totals, least, settings.max_terms, local)
+        copy_transform(local, folder)
     terms = extend_vocabulary(known, chosen, settings.max_terms)
     _save_table(terms, f"{folder}/{VOCABULARY}")
 
@@ -92,15 +95,24 @@ def _count_terms(
     return counts, totals
 
 
-def _build_vocabulary(job: Session, totals: pa.Table, least: int, most: int) -> pa.Table:
-    """The totals are small, so tf.Transform runs here and no worker imports TensorFlow."""
+def _build_vocabulary(
+    job: Session, totals: pa.Table, least: int, most: int, local: str
+) -> pa.Table:
+    """The chosen rows of `totals`. tf.Transform's output is left in the folder `local`.
+
+    The totals are small, so this pipeline runs here and no worker imports TensorFlow.
+    """
     log.info("Building the vocabulary")
-    if not (totals["documents"].to_numpy() >= least).any():
-        return totals[:0]  # tf.Transform would invent a term.
+    # tf.Transform has no wheel for Linux on Arm, and would invent a term if none passed.
+    if (
+        not find_spec("tensorflow_transform")
+        or totals["documents"].to_numpy().max(initial=0) < least
+    ):
+        return cut_vocabulary(totals, least, most)
     module = import_quietly("transforms.build_vocabulary", job.command.verbose)
-    with tempfile.TemporaryDirectory(prefix="ssokse-") as folder:
-        job.runner.run(lambda p: p | module.BuildVocabulary(totals, least, most, folder), here=True)
-        return module.read_vocabulary(folder, totals)
+    build = module.BuildVocabulary(totals, least, most, local)
+    job.runner.run(lambda pipeline: pipeline | build, here=True)
+    return module.read_vocabulary(local, totals)
 
 
 def _write_vectors(

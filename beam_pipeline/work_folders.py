@@ -8,10 +8,12 @@ from contextlib import contextmanager
 from ssokse.errors import UsageError
 from ssokse.store.files import LOCK, PARTIAL
 from ssokse.store.versions import SCRATCH
-from transforms.io.prepared import INDEX
+from transforms.io.prepared import INDEX, TRANSFORM_FOLDERS
 from transforms.io.storage import FILES, is_local
 
-_OURS = re.compile(rf"({INDEX}|{LOCK}|vectors-[0-9a-f]{{32}}/[-\w]+\.(arrow|json)){PARTIAL}")
+_PART = "vectors-[0-9a-f]{32}/"
+_TRANSFORM = f"({'|'.join(TRANSFORM_FOLDERS)}).+"
+_OURS = re.compile(rf"({INDEX}|{LOCK}|{_PART}[-\w]+\.(arrow|json)|({_PART})?{_TRANSFORM}){PARTIAL}")
 
 
 @contextmanager
@@ -23,7 +25,8 @@ def new_part(output: str) -> Iterator[str]:
             raise UsageError(f"{output} holds {name}, which is not prepared data; use another")
     with FILES.lock(output):
         yield f"{output}/{part}"
-        stale = (n for n in FILES.names(output) if not n.startswith((INDEX, LOCK, part)))
+        current = (INDEX, LOCK, part, *TRANSFORM_FOLDERS)
+        stale = (name for name in FILES.names(output) if not name.startswith(current))
         FILES.delete(output, list(filter(_OURS.fullmatch, stale)))
 
 

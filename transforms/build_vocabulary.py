@@ -1,4 +1,4 @@
-"""Cut the vocabulary with tf.Transform. Nothing else imports it."""
+"""Build the vocabulary with tf.Transform. Nothing else imports it."""
 
 from typing import Any
 
@@ -12,42 +12,57 @@ import tensorflow_transform.beam as tft_beam
 
 from ssokse.native.arrays import blocks
 
-_NAME = "terms"
+_VOCABULARY = "terms"
 _FEATURES = {"term": tf.io.VarLenFeature(tf.string), "documents": tf.io.VarLenFeature(tf.int64)}
+_TERMS_PER_ROW = 10_000  # tf.Transform pays for each row, so the terms travel in a few long ones.
+_PRUNE_ABOVE = 5_000  # Terms. tf.Transform takes about 100 microseconds for each.
 
 
 class BuildVocabulary(beam.PTransform):  # type: ignore[misc]
-    """Writes the `most` commonest terms that are in `least` documents, for `read_vocabulary`."""
+    """Chooses the `most` commonest terms of `totals` that are in at least `least` documents.
+
+    It writes tf.Transform's output to the local `folder`. That transform maps the feature `term`
+    to `column`, which is the term's column in the vectors, or -1 for an unknown term.
+    """
 
     def __init__(self, totals: pa.Table, least: int, most: int, folder: str) -> None:
         super().__init__()
-        # tf.Transform takes about 100 microseconds a term, so it gets only those with a chance.
-        documents = totals["documents"].to_numpy()
-        bar = np.sort(documents)[-most] if len(documents) > most else 0
-        self.totals = totals.select(list(_FEATURES)).filter(documents >= max(least, bar))
+        self.candidates = _candidates(totals, least, most).select(list(_FEATURES))
         self.least, self.most, self.folder = least, most, folder
 
     def expand(self, pipeline: beam.pvalue.PBegin) -> Any:
         least, most = self.least, self.most
 
-        def analyse(inputs: dict[str, tf.SparseTensor]) -> dict[str, tf.SparseTensor]:
-            tft.vocabulary(
+        def preprocess(inputs: dict[str, tf.SparseTensor]) -> dict[str, tf.SparseTensor]:
+            vocabulary = tft.vocabulary(
                 inputs["term"].values,
                 weights=inputs["documents"].values,
                 top_k=most,
                 frequency_threshold=least,
-                vocab_filename=_NAME,
+                vocab_filename=_VOCABULARY,
             )
-            return inputs
+            return {"column": tft.apply_vocabulary(inputs["term"], vocabulary)}
 
-        rows = [self.totals[part].to_pydict() for part in blocks(len(self.totals), 10_000)]
-        dataset = pipeline | beam.Create(rows), tft.DatasetMetadata.from_feature_spec(_FEATURES)
+        parts = blocks(len(self.candidates), _TERMS_PER_ROW)
+        rows = pipeline | beam.Create([self.candidates[part].to_pydict() for part in parts])
+        dataset = rows, tft.DatasetMetadata.from_feature_spec(_FEATURES)
         with tft_beam.Context(temp_dir=f"{self.folder}/scratch"):
-            function = dataset | tft_beam.AnalyzeDataset(analyse)
-            return function | tft_beam.WriteTransformFn(self.folder)
+            transform = dataset | tft_beam.AnalyzeDataset(preprocess)
+            return transform | tft_beam.WriteTransformFn(self.folder)
 
 
 def read_vocabulary(folder: str, totals: pa.Table) -> pa.Table:
-    """The chosen rows of `totals`, in the vocabulary's order."""
-    terms = [term.decode() for term in tft.TFTransformOutput(folder).vocabulary_by_name(_NAME)]
-    return totals.take(pc.index_in(pa.array(terms, pa.string()), totals["term"]))
+    """The rows of `totals` that tf.Transform chose, in the order of their columns."""
+    chosen = tft.TFTransformOutput(folder).vocabulary_by_name(_VOCABULARY)
+    terms = pa.array([term.decode() for term in chosen], pa.string())
+    return totals.take(pc.index_in(terms, totals["term"]))
+
+
+def _candidates(totals: pa.Table, least: int, most: int) -> pa.Table:
+    """A long table loses the terms that cannot pass: too rare, or behind `most` commoner ones."""
+    if len(totals) <= _PRUNE_ABOVE:
+        return totals
+    documents = totals["documents"].to_numpy()
+    if len(documents) > most:
+        least = max(least, np.sort(documents)[-most])
+    return totals.filter(documents >= least)

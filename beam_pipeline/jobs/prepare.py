@@ -8,7 +8,7 @@ from beam_pipeline.work_folders import new_part
 from pipeline_options.commands.learn import Prepare
 from ssokse.progress import counted
 from ssokse.text.analyser import Analyser
-from transforms.io.prepared import write_index
+from transforms.io.prepared import publish
 from transforms.io.storage import absolute
 
 
@@ -18,7 +18,7 @@ def run(command: Prepare) -> dict[str, Any]:
         output = absolute(command.output)
         with new_part(output) as folder:
             prepared = prepare(job, folder, command.method, analyser, needs_labels=False)
-            write_index(prepared)
+            publish(prepared)
     return {"output": output, "counts": prepared.counts, "counters": job.runner.counters}
 
 

@@ -1,4 +1,8 @@
-"""The format of a prepared corpus: an index, and one folder of Arrow files that it names."""
+"""The format of a prepared corpus.
+
+An index names the one folder of Arrow files that is current. Beside the index stands
+tf.Transform's output, which is for users' own TensorFlow code: training does not read it.
+"""
 
 import json
 from dataclasses import dataclass
@@ -13,6 +17,7 @@ FORMAT = 1
 INDEX = "prepared.json"
 VOCABULARY = "vocabulary.arrow"  # A row for each column of the vectors, in their order.
 SAMPLE = "sample.arrow"  # The vectors that the budget is drawn from.
+TRANSFORM_FOLDERS = ("transform_fn/", "transformed_metadata/")  # tf.Transform's own names.
 
 
 class Counts(TypedDict):
@@ -52,8 +57,18 @@ def bucket_path(folder: str, bucket: int) -> str:
     return f"{folder}/vectors-{bucket:05d}.arrow"
 
 
-def write_index(prepared: Prepared) -> None:
-    """Make `prepared` the corpus of its parent folder, in one step."""
+def copy_transform(source: str, target: str) -> None:
+    """Copy tf.Transform's output, which TensorFlow itself cannot write to every store."""
+    for name in _transform_files(source):
+        FILES.write(f"{target}/{name}", FILES.read(f"{source}/{name}"))
+
+
+def publish(prepared: Prepared) -> None:
+    """Make `prepared` the corpus of its parent folder.
+
+    The old transform goes before the index changes and the new one comes after, so a run that is
+    killed never leaves a transform whose columns are those of other vectors.
+    """
     output, _, part = prepared.folder.rpartition("/")
     index = {
         "format": FORMAT,
@@ -63,7 +78,10 @@ def write_index(prepared: Prepared) -> None:
         "buckets": prepared.buckets,
         "part": part,
     }
+    FILES.delete(output, _transform_files(output))
     FILES.write(f"{output}/{INDEX}", json.dumps(index, indent=1).encode())
+    copy_transform(prepared.folder, output)
+    FILES.delete(prepared.folder, _transform_files(prepared.folder))
 
 
 def read_index(output: str) -> Prepared:
@@ -85,3 +103,7 @@ def read_index(output: str) -> Prepared:
     if stored_format != FORMAT:
         raise DataError(unreadable)
     return prepared
+
+
+def _transform_files(folder: str) -> list[str]:
+    return [name for name in FILES.names(folder) if name.startswith(TRANSFORM_FOLDERS)]
