@@ -13,7 +13,7 @@ def carry_over(
     previous: Manifest, files: list[File], recipe: str, sizes: dict[str, int], command: Annotate
 ) -> tuple[list[int], list[File]]:
     """The places of the pieces to keep, and the files left to score."""
-    pieces, now = previous["pieces"], {file.path: file for file in files}
+    pieces, now = previous["pieces"], {file.path: File(*file[:3]) for file in files}
     before = {f[0]: (File(*f[:3]), f[3]) for p in pieces if not p["start"] for f in p["files"]}
     gone = _gone(before, now)
     if gone and not (command.drop_missing or command.keep_missing):

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from transforms.io.storage import BeamFiles
+from transforms.io.storage import Storage
 
 from .fake_dataflow import fake_dataflow
 from .helpers import TEST, TICKETS, by_id, command, published
@@ -109,13 +109,13 @@ def test_train_and_annotate_on_an_object_store(cli, annotate, output, bucket, mo
     assert by_id(found) == by_id(published(output))
 
     # There is no lock here, so a run can find that another has published since it began.
-    real, rival = BeamFiles.finish, json.dumps(json.loads(before) | {"run": "rival"}).encode()
+    real, rival = Storage.finish, json.dumps(json.loads(before) | {"run": "rival"}).encode()
 
     def overtaken(*arguments):
         put("out/manifest.json", rival)
         real(*arguments)
 
-    monkeypatch.setattr(BeamFiles, "finish", overtaken)
+    monkeypatch.setattr(Storage, "finish", overtaken)
     assert nightly("--top-k", 1).failed(5, "another run published")
     assert get("out/manifest.json") == rival
     assert {key for key in bucket.names() if key.startswith("out/annotations/")} == set(shards)

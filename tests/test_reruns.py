@@ -12,7 +12,7 @@ import pytest
 
 from ssokse import Annotator
 from ssokse.store.files import LocalFiles
-from transforms.io.storage import BeamFiles
+from transforms.io.storage import Storage
 from transforms.publish import Publication
 
 from .helpers import (
@@ -65,13 +65,13 @@ def test_shards_of_a_deleted_manifest_are_cleared(annotate, archive, output):
 
 
 def test_a_file_that_changes_under_the_run_fails_it(annotate, archive, output, monkeypatch):
-    real = BeamFiles.finish
+    real = Storage.finish
 
     def replacing(*arguments):
         write_lines(archive / "a.jsonl", documents(30, "new"))
         real(*arguments)
 
-    monkeypatch.setattr(BeamFiles, "finish", replacing)
+    monkeypatch.setattr(Storage, "finish", replacing)
     assert annotate(archive / "a.jsonl", "--shard-megabytes", 0.002).failed(3, "changed while")
     assert not (output / "manifest.json").exists()
 
@@ -115,7 +115,7 @@ def test_a_full_disk_at_any_write_leaves_the_old_result_or_the_new(
         return call
 
     for name in "create", "finish", "write", "delete":
-        monkeypatch.setattr(BeamFiles, name, failing(getattr(BeamFiles, name)))
+        monkeypatch.setattr(Storage, name, failing(getattr(Storage, name)))
     monkeypatch.setattr(os, "rename", failing(os.rename))
     annotate(archive, "--top-k", 1)
     for attempt in range(1, calls + 1):

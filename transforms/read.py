@@ -16,7 +16,7 @@ from ssokse.native.arrays import blocks
 from transforms.io.formats import delimited, jsonl, lines, parquet
 from transforms.io.records import Batch, Parser, Place, Rejection, undecodable
 from transforms.io.sources import Piece, compression_of, format_of, splittable
-from transforms.io.storage import FILES
+from transforms.io.storage import FILES, File
 
 MAX_ROWS = 8192
 # Records read so far, in memory that forked workers share, for a local run's progress bar.
@@ -58,16 +58,18 @@ def _read_counted(piece: Piece, layout: Layout, labelled: bool, rows: int) -> It
 
 
 def _read_files(piece: Piece, parser: Parser) -> Iterator[Batch]:
-    layout, (path, size, modified) = parser.layout, piece.files[0]
+    layout, file = parser.layout, piece.files[0]
+    path = file.path
     kind = format_of(path, layout)
     if kind == "text":
         yield from _read_texts(piece, lines.standard(parser))
         return
-    if not size:
+    if not file.size:
         return
     unit = "byte" if kind == "jsonl" and splittable(path, layout) else "row"
     parser = Parser(layout, parser.labelled, path, unit)
-    with _opened(path, layout) as stream:
+    ahead = 0 if kind == "parquet" else piece.end  # Parquet reads only the columns it needs.
+    with _opened(file, layout, piece.start, ahead) as stream:
         if kind == "jsonl":
             yield from jsonl.read(stream, parser, piece.start, piece.end)
         elif kind == "parquet":
@@ -76,17 +78,15 @@ def _read_files(piece: Piece, parser: Parser) -> Iterator[Batch]:
             yield from lines.standard(parser).from_rows(lines.labelled_lines(stream, parser))
         else:
             yield from delimited.read(stream, parser, "\t" if kind == "tsv" else ",")
-    if piece.end:  # Ranges of two different files would lose some records and double others.
-        now = FILES.stat(path)
-        if (now.size, int(now.modified)) != (size, int(modified)):
-            raise DataError(f"{path} changed while it was being read; run again once it is whole")
+    if piece.end:
+        FILES.check_unchanged(file)
 
 
 def _read_texts(piece: Piece, parser: Parser) -> Iterator[Batch]:
     def batches() -> Iterator[Batch]:
         for file in piece.files:
             own = Parser(parser.layout, parser.labelled, file.path)
-            with _opened(file.path, parser.layout) as stream:
+            with _opened(file, parser.layout) as stream:
                 yield from own.from_rows(lines.text_file(stream, own))
 
     return _joined(batches())
@@ -106,9 +106,12 @@ def _joined(batches: Iterable[Batch]) -> Iterator[Batch]:
 
 
 @contextmanager
-def _opened(path: str, layout: Layout) -> Iterator[BinaryIO]:
+def _opened(
+    file: File, layout: Layout, start: int = 0, end: int | None = None
+) -> Iterator[BinaryIO]:
+    path = file.path
     try:
-        with FILES.open(path) as stream:
+        with FILES.open(file, start, end) as stream:
             if compression := compression_of(path):
                 yield io.BufferedReader(pa.CompressedInputStream(stream, compression), 1 << 16)
             else:

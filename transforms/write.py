@@ -118,7 +118,9 @@ class _Shard:
         for kind, file in self.files.items():
             receipt.shards[kind]["bytes"] = file.tell()
             FILES.finish(file, f"{output}/{receipt.shards[kind]['staged']}")
-        receipt.files = [[*f, None if self.piece.start else signature(f)] for f in self.piece.files]
+        receipt.files = [
+            [*f[:3], None if self.piece.start else signature(f)] for f in self.piece.files
+        ]
         receipt.counts, receipt.labels = dict(self.counts), dict(self.labels)
         FILES.write(
             f"{output}/{self.staging.receipt(self.piece)}", json.dumps(vars(receipt)).encode()

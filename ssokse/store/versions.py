@@ -38,7 +38,7 @@ def current(folder: str, files: Files = _LOCAL) -> Version:
 def check_writable(folder: str, files: Files = _LOCAL) -> None:
     """Refuse a folder that holds something other than a model."""
     if not files.exists(f"{folder}/{POINTER}"):
-        for name in files.names(folder):
+        for name in _names(folder, files):
             if not (_OURS.fullmatch(name) or re.match(f"{SCRATCH}/[0-9a-f]{{32}}/", name)):
                 raise UsageError(f"{folder} holds {name}, so it is not a model folder; use another")
 
@@ -58,7 +58,7 @@ def save(model: Model, folder: str, files: Files = _LOCAL) -> Version:
     pointer = {"format": codec.FORMAT, "version": kept[0], "previous": kept[1:]}
     files.write(f"{folder}/{POINTER}", json.dumps(pointer, indent=1).encode())
     if older is not None:
-        ours = filter(_OURS.fullmatch, files.names(folder))
+        ours = filter(_OURS.fullmatch, _names(folder, files))
         live = {POINTER, LOCK} | {
             f"versions/{v}/{n}" for v in kept for n in [*parts, "checksums.json"]
         }
@@ -73,8 +73,7 @@ def load(version: Version, files: Files = _LOCAL, labelled: bool = True) -> Mode
         path = version.path(name)
         if not files.exists(path):
             raise DataError(f"the model is damaged: {path} is missing")
-        with files.open(path) as file:
-            data = file.read()
+        data = files.read(path)
         if not _digest(data).startswith(digest):
             raise DataError(f"the model is damaged: {path} does not match its checksum")
         return data
@@ -88,8 +87,7 @@ def _history(folder: str, files: Files) -> list[str]:
     if not files.exists(path):
         raise DataError(f"there is no model at {folder}; `ssokse train` makes one")
     try:
-        with files.open(path) as file:
-            pointer = json.load(file)
+        pointer = json.loads(files.read(path))
         codec.check_format(pointer["format"], folder)
         history = [pointer["version"], *pointer["previous"]]
         if not all(re.fullmatch("[0-9a-f]{16}", version) for version in history):
@@ -97,6 +95,10 @@ def _history(folder: str, files: Files) -> list[str]:
     except (json.JSONDecodeError, UnicodeError, KeyError, TypeError):
         raise DataError(f"the model is damaged: {path} cannot be read") from None
     return history
+
+
+def _names(folder: str, files: Files) -> list[str]:
+    return [file.path.removeprefix(f"{folder}/") for file in files.under(folder)]
 
 
 def _digest(data: bytes) -> str:

@@ -79,7 +79,7 @@ def split(files: Iterable[File], layout: Layout, piece_bytes: int = PIECE_BYTES)
             if len(texts) == TEXT_FILES_A_PIECE or text_bytes >= piece_bytes:
                 pieces.append(Piece(tuple(texts)))
                 texts, text_bytes = [], 0
-        elif file.size and splittable(file.path, layout):
+        elif file.size and not file.gzipped and splittable(file.path, layout):
             count = -(-file.size // piece_bytes)
             cuts = [file.size * n // count for n in range(count + 1)]
             pieces += map(Piece, [(file,)] * count, cuts, cuts[1:])

@@ -1,110 +1,161 @@
-"""Files on a local disk or on any store that Beam's `FileSystems` reaches."""
+"""Files on a local disk, on Amazon S3 or on Google Cloud Storage, behind one interface."""
 
-import glob
+import gzip
+import io
 import os
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from typing import BinaryIO, NamedTuple, cast
+from typing import BinaryIO, TypeVar, cast
 
 import pyarrow as pa
-from apache_beam.io.filesystem import CompressionTypes
-from apache_beam.io.filesystems import FileSystems
 
-from ssokse.errors import UsageError
-from ssokse.store.files import LocalFiles, flush
+from ssokse.store.files import LOCAL, File, Snapshot, flush
+from transforms.io.stores.clients import store_of
+from transforms.io.stores.store import THREADS, ObjectReader, bucket_and_key, changed
 
-_AS_IS = CompressionTypes.UNCOMPRESSED  # Beam would decompress by name, and miss truncation.
-
-
-class File(NamedTuple):
-    path: str
-    size: int
-    modified: float
+__all__ = ["FILES", "File", "absolute", "in_parallel", "is_local"]
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+_URL = re.compile(r"[a-zA-Z][-a-zA-Z0-9+.]*://")
+_DELETED_AT_ONCE = 100  # The most that Cloud Storage takes in a batch.
+_SPOOLED_BYTES = 64 << 20  # A larger object waits on the local disk for its upload.
+_LINE_BYTES = 4096  # What a stream fetches at least, when it reads past the bytes it expected.
 
 
 def is_local(path: str) -> bool:
-    return FileSystems.get_scheme(path) is None
+    return not _URL.match(path)
 
 
 def absolute(path: str) -> str:
     """The form of a path that means the same to a worker in another folder."""
     if is_local(path):
         return os.path.abspath(os.path.expanduser(path))
-    try:
-        FileSystems.get_filesystem(path)
-    except ValueError:
-        raise UsageError(
-            f"cannot reach {path}; gs:// and s3:// need the gcp or aws extra"
-        ) from None
     return path.rstrip("/")
 
 
-class BeamFiles(LocalFiles):
-    """An object appears whole or not at all, so only a local disk needs more than Beam gives."""
+def in_parallel(request: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+    """For many small requests, each of which mostly waits for a store."""
+    with ThreadPoolExecutor(THREADS) as threads:
+        return list(threads.map(request, items))
 
-    def open(self, path: str) -> BinaryIO:
-        return cast(BinaryIO, FileSystems.open(path, compression_type=_AS_IS))
 
-    def create(self, path: str) -> BinaryIO:
-        """For a file that nothing refers to until `finish` has returned."""
-        return cast(BinaryIO, FileSystems.create(path, compression_type=_AS_IS))
+class Storage:
+    """`ssokse.store.files.Files` for any path or URL, with streams and Arrow tables besides."""
 
-    def finish(self, file: BinaryIO, path: str) -> None:
-        file.close()
+    def exists(self, path: str) -> bool:
         if is_local(path):
-            flush(path)
+            return LOCAL.exists(path)
+        if not bucket_and_key(path)[1]:
+            return False  # A bucket's root is a folder.
+        try:
+            self.stat(path)
+        except FileNotFoundError:
+            return False
+        return True
+
+    def stat(self, path: str) -> File:
+        return LOCAL.stat(path) if is_local(path) else store_of(path).stat(path)
+
+    def under(self, folder: str) -> list[File]:
+        return LOCAL.under(folder) if is_local(folder) else self.starting_with(f"{folder}/")
+
+    def names(self, folder: str) -> list[str]:
+        return [file.path.removeprefix(f"{folder}/") for file in self.under(folder)]
+
+    def starting_with(self, prefix: str) -> list[File]:
+        """The objects whose URLs start so, without the empty ones that stand for folders."""
+        found = store_of(prefix).starting_with(prefix)
+        return sorted(file for file in found if not file.path.endswith("/"))
+
+    def open(self, source: File | str, start: int = 0, end: int | None = None) -> BinaryIO:
+        """A stream at the file's first byte, which can seek anywhere.
+
+        An object store is asked for the bytes from `start` to `end` in few, large requests, and
+        for others only as they are read. So a reader that picks parts of a file gives `end=0`.
+        """
+        path = source if isinstance(source, str) else source.path
+        if is_local(path):
+            return open(path, "rb")
+        file = self.stat(path) if isinstance(source, str) else source
+        raw = ObjectReader(store_of(path), file, start, file.size if end is None else end)
+        stream = io.BufferedReader(raw, _LINE_BYTES)
+        return cast(BinaryIO, gzip.GzipFile(fileobj=stream)) if file.gzipped else stream
+
+    def check_unchanged(self, file: File) -> None:
+        """Ranges of two different files would lose some records and double others."""
+        if is_local(file.path):  # An object's version is a condition of every read.
+            now = LOCAL.stat(file.path)
+            # Machines that share a disk may round its times differently.
+            if (now.size, int(now.modified)) != (file.size, int(file.modified)):
+                raise changed(file)
+
+    def read(self, path: str) -> bytes:
+        return LOCAL.read(path) if is_local(path) else store_of(path).get(path).data
+
+    def snapshot(self, path: str) -> Snapshot | None:
+        if is_local(path):
+            return LOCAL.snapshot(path)
+        try:
+            return store_of(path).get(path)
+        except FileNotFoundError:
+            return None
 
     def write(self, path: str, data: bytes) -> None:
         if is_local(path):
-            return super().write(path, data)
-        file = self.create(path)
-        file.write(data)  # If this fails, closing would publish a part.
-        self.finish(file, path)
+            LOCAL.write(path, data)
+        else:
+            store_of(path).put(path, io.BytesIO(data), len(data))
 
-    def read(self, path: str) -> bytes:
-        with self.open(path) as file:
-            return file.read()
+    def write_if_unchanged(self, path: str, data: bytes, seen: Snapshot | None) -> bool:
+        if is_local(path):
+            return LOCAL.write_if_unchanged(path, data, seen)
+        if store_of(path).put_if(path, data, seen.file.version if seen else None):
+            return True
+        # A write whose reply was lost is sent again, and then fails on its own work.
+        now = self.snapshot(path)
+        return now is not None and now.data == data
 
-    def exists(self, path: str) -> bool:
-        return super().exists(path) if is_local(path) else bool(FileSystems.exists(path))
+    def create(self, path: str) -> BinaryIO:
+        """For a file that nothing refers to until `finish` has returned."""
+        if not is_local(path):
+            return cast(BinaryIO, tempfile.SpooledTemporaryFile(_SPOOLED_BYTES))
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        return open(path, "wb")
 
-    def names(self, folder: str) -> list[str]:
-        if is_local(folder):
-            return super().names(folder)
-        return [file.path[len(folder) + 1 :] for file in self.under(folder)]
-
-    def under(self, folder: str) -> list[File]:
-        if is_local(folder):
-            return [self.stat(f"{folder}/{name}") for name in super().names(folder)]
-        return self.match(glob.escape(folder) + "/**")
-
-    def stat(self, path: str) -> File:
-        found = FileSystems.get_filesystem(path).metadata(path)
-        return File(path, found.size_in_bytes, found.last_updated_in_seconds)
-
-    def match(self, pattern: str) -> list[File]:
-        found = FileSystems.match([pattern])[0].metadata_list
-        files = (
-            File(each.path, each.size_in_bytes, each.last_updated_in_seconds) for each in found
-        )
-        return sorted(file for file in files if not file.path.endswith("/"))  # Folder markers.
+    def finish(self, stream: BinaryIO, path: str) -> None:
+        with stream:
+            if is_local(path):
+                stream.flush()
+                flush(path)
+            else:
+                size = stream.tell()
+                stream.seek(0)
+                store_of(path).put(path, stream, size)
 
     def move(self, moves: dict[str, str]) -> None:
-        folders = [*filter(is_local, {os.path.dirname(path) for path in moves.values()})]
-        for folder in folders:
-            os.makedirs(folder, exist_ok=True)
-        if moves:
-            FileSystems.rename(list(moves), list(moves.values()))
-        for folder in folders:
-            flush(folder)
+        for source, target in moves.items():
+            if is_local(source):
+                os.makedirs(os.path.dirname(target), exist_ok=True)
+                os.rename(source, target)
+            else:
+                store_of(source).copy(self.stat(source), target)
 
-    def delete(self, folder: str, names: list[str]) -> None:
+    def delete(self, folder: str, names: Sequence[str]) -> None:
         if is_local(folder):
-            super().delete(folder, names)
-        elif names:
-            FileSystems.delete([f"{folder}/{name}" for name in names])
+            LOCAL.delete(folder, names)
+        else:
+            paths = [f"{folder}/{name}" for name in names]
+            starts = range(0, len(paths), _DELETED_AT_ONCE)
+            in_parallel(store_of(folder).delete, [paths[n : n + _DELETED_AT_ONCE] for n in starts])
 
-    def lock(self, folder: str) -> AbstractContextManager[None]:  # type: ignore[override]
-        return super().lock(folder) if is_local(folder) else nullcontext()
+    def can_lock(self, folder: str) -> bool:
+        return is_local(folder)
+
+    def lock(self, folder: str) -> AbstractContextManager[None]:
+        return LOCAL.lock(folder) if is_local(folder) else nullcontext()
 
     def write_tables(self, path: str, tables: list[pa.Table]) -> None:
         """An Arrow file from which each table can be read alone."""
@@ -116,8 +167,8 @@ class BeamFiles(LocalFiles):
         self.write(path, sink.getvalue())
 
     def read_table(self, path: str, index: int = 0) -> pa.Table:
-        with self.open(path) as file:
-            return pa.table(pa.ipc.open_file(file).get_batch(index))
+        with self.open(path, end=0) as stream:
+            return pa.table(pa.ipc.open_file(stream).get_batch(index))
 
 
-FILES = BeamFiles()
+FILES = Storage()
