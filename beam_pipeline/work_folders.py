@@ -1,42 +1,51 @@
 """The folders that a corpus is prepared in, and what may be deleted from them."""
 
-import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
-from ssokse.errors import UsageError
-from ssokse.store.files import LOCK, PARTIAL
-from ssokse.store.versions import SCRATCH
-from transforms.io.prepared import INDEX, TRANSFORM_FOLDERS
-from transforms.io.storage import FILES, is_local
+from ssokse.store.folders import FolderKind, OwnedFolder
+from ssokse.store.writer import SCRATCH
+from transforms.io.prepared import FORMAT, INDEX, TRANSFORM_FOLDERS
+from transforms.io.storage import FILES
 
-_PART = "vectors-[0-9a-f]{32}/"
+_HEX = "[0-9a-f]{32}"
 _TRANSFORM = f"({'|'.join(TRANSFORM_FOLDERS)}).+"
-_OURS = re.compile(rf"({INDEX}|{LOCK}|{_PART}[-\w]+\.(arrow|json)|({_PART})?{_TRANSFORM}){PARTIAL}")
+_IN_PART = rf"([-\w]+\.(arrow|json)|{_TRANSFORM})"
+_PREPARED = FolderKind("prepared data", INDEX, f"vectors-{_HEX}/{_IN_PART}|{_TRANSFORM}", FORMAT)
+_SCRATCH = FolderKind("a scratch folder", INDEX, f"{SCRATCH}/{_HEX}/{_IN_PART}", FORMAT)
+
+
+@dataclass(frozen=True)
+class _Index:
+    """Enough of a prepared corpus's index to tell that it is one."""
+
+    part: str
+    buckets: int
 
 
 @contextmanager
 def new_part(output: str) -> Iterator[str]:
     """A new folder under `output`. Earlier ones are deleted if the block succeeds."""
-    part = f"vectors-{uuid.uuid4().hex}"
-    for name in FILES.names(output):
-        if not _OURS.fullmatch(name):
-            raise UsageError(f"{output} holds {name}, which is not prepared data; use another")
+    folder, part = OwnedFolder(output, _PREPARED, FILES), f"vectors-{uuid.uuid4().hex}"
+    found = folder.sole_contents()
+    if index := folder.read_index():
+        folder.parse(index, _Index)
+    elif all(name.startswith(TRANSFORM_FOLDERS) for name in found) and found:
+        raise folder.foreign(min(found))  # Someone's own tf.Transform job wrote these.
     with FILES.lock(output):
+        earlier = folder.contents()
         yield f"{output}/{part}"
-        current = (INDEX, LOCK, part, *TRANSFORM_FOLDERS)
-        stale = (name for name in FILES.names(output) if not name.startswith(current))
-        FILES.delete(output, list(filter(_OURS.fullmatch, stale)))
+        folder.sweep(name for name in earlier if not name.startswith(TRANSFORM_FOLDERS))
 
 
 @contextmanager
 def scratch(parent: str) -> Iterator[str]:
     """A folder that a cluster's workers can reach, under one whose lock the caller holds."""
-    ours = f"{SCRATCH}/{uuid.uuid4().hex}"
+    folder, ours = OwnedFolder(parent, _SCRATCH, FILES), f"{SCRATCH}/{uuid.uuid4().hex}"
     try:
         yield f"{parent}/{ours}"
     finally:
         # Only a real lock proves that other scratch folders are those of dead runs.
-        swept = SCRATCH if is_local(parent) else ours
-        FILES.delete(parent, [f"{swept}/{name}" for name in FILES.names(f"{parent}/{swept}")])
+        folder.sweep(folder.contents(SCRATCH if FILES.can_lock(parent) else ours))

@@ -8,7 +8,7 @@ from dataclasses import MISSING, Field, fields, is_dataclass
 from typing import Any, NoReturn, get_args, get_origin
 
 from pipeline_options.commands import COMMANDS
-from pipeline_options.commands.base import Command
+from pipeline_options.commands.base import AnyCommand
 from pipeline_options.commands.learn import Prepare
 from ssokse import __version__
 from ssokse.errors import UsageError
@@ -27,7 +27,7 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message} (see `{self.prog} --help`)")
 
 
-def parse(argv: Sequence[str]) -> Command:
+def parse(argv: Sequence[str]) -> AnyCommand:
     """A flag wins over its command's table in the file, and that over the file's top level."""
     found, beam = _parser().parse_known_args(argv)
     given, kind = vars(found), COMMANDS[found.command]
@@ -74,7 +74,7 @@ def _parser() -> _Parser:
     return parser
 
 
-def _options(kind: type[Command]) -> Iterator[tuple[str, Field[Any]]]:
+def _options(kind: type[AnyCommand]) -> Iterator[tuple[str, Field[Any]]]:
     """Each option beside the name of its group, with the required ones first."""
     for each in sorted(
         fields(kind),
@@ -88,7 +88,7 @@ def _options(kind: type[Command]) -> Iterator[tuple[str, Field[Any]]]:
             yield "", each
 
 
-def _usage(kind: type[Command]) -> Iterator[str]:
+def _usage(kind: type[AnyCommand]) -> Iterator[str]:
     for _, each in _options(kind):
         if each.default is MISSING or each.name == "input":
             more = "..." * (each.name == "input")

@@ -23,7 +23,7 @@ from ssokse.native.arrays import Array
 from ssokse.options import Rule
 from ssokse.settings import Settings
 from ssokse.store import versions
-from ssokse.store.files import LocalFiles
+from ssokse.store.writer import writing
 from ssokse.text.analyser import Analyser
 
 
@@ -151,9 +151,8 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
 
     def save(self, folder: str | PathLike[str]) -> None:
         model, path = self._scorer.model, _local(folder)
-        versions.check_writable(path)
-        with LocalFiles().lock(path):
-            versions.save(model, path)
+        with writing(path) as writer:
+            writer.save(model)
 
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> Self:

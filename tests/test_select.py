@@ -41,7 +41,7 @@ def test_a_sheet_survives_a_spreadsheet_and_only_filled_rows_count(cli, model, t
     assert {each["id"]: each["labels"] for each in documents} == {
         key: ["app", "billing"] for key in ids[:4]
     }
-    assert cli("select", *flags).failed(2, "not a blank sheet")
+    assert cli("select", *flags).failed(2, "has been changed")
 
 
 def test_picks_are_new_distinct_and_the_same_however_the_input_is_cut(cli, model, tmp_path):

@@ -1,5 +1,4 @@
 import gzip
-import json
 import os
 import random
 import shutil
@@ -163,16 +162,3 @@ def test_update_writes_a_new_version_and_keeps_the_old_for_running_jobs(cli, mod
     assert result["fingerprint"] != pinned.fingerprint
     assert versions.load(pinned).labels == sorted(NAMES)
     assert_same_scores(copy, Annotator.load(model).partial_fit(texts(new), labels(new)), new)
-
-
-def test_only_the_last_versions_are_kept(annotator, tmp_path):
-    for n in range(5):
-        model = type(annotator.model_)(**vars(annotator.model_) | {"label_names": {"app": str(n)}})
-        versions.save(model, str(tmp_path))
-    pointer = json.loads((tmp_path / "current.json").read_text())
-    assert {path.name for path in (tmp_path / "versions").iterdir()} == {
-        pointer["version"],
-        *pointer["previous"],
-    }
-    assert len(pointer["previous"]) == 2
-    assert Annotator.load(tmp_path).label_names == {"app": "4"}

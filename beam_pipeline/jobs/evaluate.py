@@ -9,6 +9,7 @@ from pipeline_options.commands.evaluate import Evaluate
 from ssokse.evaluation.metrics import Evaluator
 from ssokse.inference.scoring import Scorer
 from ssokse.store import versions
+from transforms.io.own_file import OwnFile
 from transforms.io.storage import FILES, absolute
 from transforms.survey import Survey
 
@@ -24,6 +25,8 @@ _GATES = {
 
 def run(command: Evaluate) -> dict[str, Any]:
     with session(command, workers=False, model=command.model, report=command.report) as job:
+        if command.report:
+            _report_file(command.report).check()
         version = versions.current(absolute(command.model), FILES)
         model = versions.load(version, FILES, labelled=False)
         evaluator, surveys = Evaluator(Scorer(model), command.rule), []
@@ -36,7 +39,7 @@ def run(command: Evaluate) -> dict[str, Any]:
         page = import_module("ssokse.evaluation.report").render(
             evaluation, model.label_names, version.fingerprint
         )
-        FILES.write(absolute(command.report), page.encode())
+        _report_file(command.report).write(page.encode())
 
     failed = []
     for gate, name in _GATES.items():
@@ -66,3 +69,17 @@ def describe(result: dict[str, Any]) -> str:
         some = ", ".join(unseen[:20]) + ", ..." * (len(unseen) > 20)
         lines.append(f"\nUnseen in training, so counted as missed ({len(unseen):,}): {some}")
     return "\n".join(lines)
+
+
+def _report_file(path: str) -> OwnFile:
+    return OwnFile(absolute(path), "--report", _is_report)
+
+
+def _is_report(data: bytes) -> bool:
+    """Whether this begins and ends as our reports do."""
+    head, _, body = data.partition(b"<style>")
+    return (
+        head.startswith(b"<!doctype html>\n")
+        and head.endswith(b"<title>ssokse evaluation</title>\n")
+        and body.rstrip().endswith(b"</body>\n</html>")
+    )

@@ -1,5 +1,7 @@
 """Write a review sheet of the documents most worth labelling."""
 
+import csv
+import io
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,14 +11,16 @@ import pyarrow as pa
 from beam_pipeline.session import session
 from pipeline_options.commands.select import Select
 from ssokse import selection
-from ssokse.errors import DataError, UsageError
+from ssokse.errors import DataError
 from ssokse.inference.scoring import Scorer
 from ssokse.layout import Layout
 from ssokse.progress import counted
 from ssokse.settings import Settings
 from ssokse.store import versions
 from ssokse.text.analyser import Analyser
+from transforms.io.cells import csv_text
 from transforms.io.formats.delimited import SHEET_KEY
+from transforms.io.own_file import OwnFile
 from transforms.io.records import Batch
 from transforms.io.sources import Piece
 from transforms.io.storage import FILES, absolute
@@ -30,8 +34,7 @@ def run(command: Select) -> dict[str, Any]:
     with session(command, model=command.model, output=command.output) as job:
         output = absolute(command.output)
         version = versions.current(absolute(command.model), FILES) if command.model else None
-        if FILES.exists(output) and not _is_blank_sheet(output, command):
-            raise UsageError(f"{output} exists and is not a blank sheet; use another --output")
+        _sheet_file(output).check()
 
         def build(pipeline: beam.Pipeline) -> None:
             read = job.pieces, command.layout, True
@@ -45,7 +48,7 @@ def run(command: Select) -> dict[str, Any]:
             )
 
         job.run("Selecting", build)
-        rows = _rows(output, command, labelled=False)
+        rows = _rows(output, command)
         return {"output": output, "selected": sum(len(batch.documents) for batch in rows)}
 
 
@@ -64,17 +67,27 @@ def _write(pool: pa.Table, command: Select, version: versions.Version | None, ou
     )
     if not len(picked):
         raise DataError("the input has no unlabelled document with a usable term")
-    FILES.write(output, sheet(picked, scorer, command.layout))
+    _sheet_file(output).write(sheet(picked, scorer, command.layout))
 
 
-def _rows(path: str, command: Select, labelled: bool) -> Iterator[Batch]:
+def _rows(path: str, command: Select) -> Iterator[Batch]:
     layout = Layout("csv", command.layout.encoding, id_field=SHEET_KEY)
-    return read_piece(Piece((FILES.stat(path),)), layout, labelled)
+    return read_piece(Piece((FILES.stat(path),)), layout, labelled=False)
 
 
-def _is_blank_sheet(path: str, command: Select) -> bool:
-    """Anything else may be somebody's work."""
+def _sheet_file(path: str) -> OwnFile:
+    return OwnFile(path, "--output", _is_blank_sheet)
+
+
+def _is_blank_sheet(data: bytes) -> bool:
+    """Whether this is, byte for byte, a sheet as we write one with no model and no answers."""
+    text = data.decode("utf-8-sig", errors="replace")
     try:
-        return not list(_rows(path, command, labelled=True))
-    except DataError:
+        rows = list(csv.reader(io.StringIO(text, newline="")))
+    except csv.Error:
         return False
+    return (
+        rows[:1] == [[SHEET_KEY, "id", "suggested", "labels", "text"]]
+        and all(len(row) == 5 and row[2:4] == ["", ""] for row in rows[1:])
+        and csv_text(rows) == text
+    )

@@ -7,15 +7,17 @@ from typing import Any
 
 from beam_pipeline.console import import_quietly
 from beam_pipeline.preparation import prepare
+from beam_pipeline.saving import describe_version, model_writer, save_version
 from beam_pipeline.session import Session, session
 from beam_pipeline.work_folders import scratch
 from pipeline_options.commands.learn import Learn, Train
+from pipeline_options.commands.versions import Saving
 from ssokse.corpus.corpus import Corpus
 from ssokse.errors import UsageError
 from ssokse.model.model import Model
 from ssokse.progress import counted, log
 from ssokse.settings import Settings
-from ssokse.store import versions
+from ssokse.store.writer import ModelWriter, check_writable
 from ssokse.text.analyser import Analyser
 from transforms.io.label_names import read_label_names
 from transforms.io.prepared import Counts, read_index
@@ -25,19 +27,22 @@ from transforms.io.storage import FILES, absolute
 def run(command: Train) -> dict[str, Any]:
     with session(command, model=command.model) as job:
         folder, names = absolute(command.model), read_label_names(command.label_names)
-        versions.check_writable(folder, FILES)
         if command.dry_run:
+            check_writable(folder, FILES)
             Analyser.for_language(command.method.language)
             return {
                 "dry_run": True,
                 "files": len(job.files),
                 "bytes": sum(f.size for f in job.files),
             }
-        with FILES.lock(folder), prepared(job, command, folder) as (corpus, settings, counts):
+        with (
+            model_writer(folder) as writer,
+            prepared(job, command, folder) as (corpus, settings, counts),
+        ):
             model = import_quietly("ssokse.training.train", command.verbose).train(
                 corpus, settings, names
             )
-            return saved(job, model, folder, counts)
+            return saved(job, writer, model, command.saving, counts)
 
 
 def describe(result: dict[str, Any], verb: str = "Trained") -> str:
@@ -49,7 +54,7 @@ def describe(result: dict[str, Any], verb: str = "Trained") -> str:
         f"{verb} on {counted(counts['documents'], 'document')}, {counts['labelled']:,} labelled, "
         f"in {result['seconds']} s: {counted(result['labels'], 'label')}, "
         f"{counted(result['terms'], 'term')}.\n"
-        f"The model is {result['model']} (version {result['fingerprint']})."
+        f"{describe_version(result)}"
     )
 
 
@@ -73,13 +78,13 @@ def prepared(
             yield made.corpus(), settings, made.counts
 
 
-def saved(job: Session, model: Model, folder: str, counts: Counts) -> dict[str, Any]:
+def saved(
+    job: Session, writer: ModelWriter, model: Model, saving: Saving, counts: Counts
+) -> dict[str, Any]:
     if counts["rejected"]:
         rejected = counted(counts["rejected"], "record")
         log.warning("Rejected %s; the first is %s", rejected, counts["first_rejection"])
-    return {
-        "model": folder,
-        "fingerprint": versions.save(model, folder, FILES).fingerprint,
+    return save_version(writer, model, saving) | {
         "counts": counts,
         "labels": len(model.labels),
         "terms": len(model.vocabulary),

@@ -13,13 +13,16 @@ from ssokse.errors import UsageError
 from ssokse.progress import log
 from ssokse.settings import Settings
 from transforms.io.label_names import read_label_names
-from transforms.io.storage import FILES, absolute
+from transforms.io.own_file import OwnFile
+from transforms.io.storage import absolute
 
 
 def run(command: Tune) -> dict[str, Any]:
     with session(command, output=command.output) as job, tempfile.TemporaryDirectory() as work:
         if command.input and not job.runner.is_local:
             raise UsageError("on a cluster, run `ssokse prepare` and then tune with --prepared")
+        output = OwnFile(absolute(command.output), "--output")
+        output.check()
         names, trials = read_label_names(command.label_names), []
         with prepared(job, command, work) as (corpus, settings, _):
             search = import_quietly("ssokse.training.tuning", command.verbose).search
@@ -33,7 +36,7 @@ def run(command: Tune) -> dict[str, Any]:
     lines = (
         f"{name} = {json.dumps(value)}\n" for name, value in chosen.items() if value is not None
     )
-    FILES.write(absolute(command.output), "".join(["[train]\n", *lines]).encode())
+    output.write("".join(["[train]\n", *lines]).encode())
     return {
         "output": command.output,
         "average_precision": best.average_precision,

@@ -3,6 +3,7 @@
 from dataclasses import MISSING, dataclass
 
 from pipeline_options.commands.base import INPUT_HELP, MODEL_HELP, Command
+from pipeline_options.commands.versions import Saving
 from ssokse.errors import UsageError
 from ssokse.options import option
 from ssokse.settings import PRESETS, Settings
@@ -37,6 +38,7 @@ class Train(Learn):
     summary = "learn a model from labelled and unlabelled documents"
     model: str = option(MISSING, MODEL_HELP, metavar="DIR")
     dry_run: bool = option(False, "check the settings and list the input, but write nothing")
+    saving: Saving
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,3 +53,4 @@ class Update(Command):
     summary = "continue a model on new documents, as a new version"
     model: str = option(MISSING, MODEL_HELP, metavar="DIR")
     label_names: str | None = option(None, _NAMES, metavar="FILE")
+    saving: Saving

@@ -6,14 +6,14 @@ folder whose index is ours.
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
 import msgspec
 
 from ssokse.errors import DataError, UsageError
-from ssokse.store.files import LOCK, PARTIAL, File, Files, Snapshot
+from ssokse.store.files import PARTIAL, File, Files, Snapshot
 
 _Index = TypeVar("_Index")
 # What file managers, editors and network disks leave about. It is neither deleted nor in the way.
@@ -45,7 +45,7 @@ class OwnedFolder:
         """Our own files, by their names within the folder; with `part`, those of one subfolder."""
         return {name: file for name, file in self._all(part).items() if self._ours.fullmatch(name)}
 
-    def sole_contents(self) -> dict[str, File]:
+    def sole_contents(self, ignoring: re.Pattern[str] = _LITTER) -> dict[str, File]:
         """As `contents`, but refuse a folder that holds anyone else's files."""
         if self.files.exists(self.path):
             raise UsageError(f"{self.path} is a file; give a folder")
@@ -53,12 +53,15 @@ class OwnedFolder:
         for name, file in self._all().items():
             if self._ours.fullmatch(name):
                 found[name] = file
-            elif not _LITTER.search(name):
-                raise UsageError(
-                    f"{self.path} holds {name}, which ssokse did not write, so it is not "
-                    f"{self.kind.description}; use another folder"
-                )
+            elif not (_LITTER.search(name) or ignoring.search(name)):
+                raise self.foreign(name)
         return found
+
+    def foreign(self, name: str) -> UsageError:
+        return UsageError(
+            f"{self.path} holds {name}, which ssokse did not write, so it is not "
+            f"{self.kind.description}; move that away or use another folder"
+        )
 
     def read_index(self) -> Snapshot | None:
         return self.files.snapshot(self.index_path)
@@ -81,10 +84,9 @@ class OwnedFolder:
         data = msgspec.json.format(msgspec.json.encode(index), indent=1)
         return self.files.write_if_unchanged(self.index_path, data, seen)
 
-    def sweep(self, contents: Mapping[str, File], keep: Iterable[str] = ()) -> None:
-        """Delete these files of ours, except for the index and those to `keep`."""
-        kept = {self.kind.index, LOCK, *keep}
-        self.files.delete(self.path, [name for name in contents if name not in kept])
+    def sweep(self, names: Iterable[str]) -> None:
+        """Delete these of our `contents`, but never the index."""
+        self.files.delete(self.path, [name for name in names if name != self.kind.index])
 
     def _all(self, part: str = "") -> dict[str, File]:
         files = self.files.under(f"{self.path}/{part}" if part else self.path)

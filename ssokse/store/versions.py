@@ -1,23 +1,18 @@
-"""The model folder: checksummed versions of JSON and arrays, and one pointer to the current."""
+"""Reading a model folder: checksummed versions, and one pointer to the current."""
 
 import hashlib
 import json
 import re
 from dataclasses import dataclass
 
-from ssokse.errors import DataError, UsageError
+from ssokse.errors import DataError, SsokseError
 from ssokse.model.model import Model
 from ssokse.store import codec
-from ssokse.store.files import LOCK, PARTIAL, Files, LocalFiles
+from ssokse.store.files import LOCAL, Files
+from ssokse.store.folders import DamagedIndex
+from ssokse.store.pointer import CHECKSUMS, FINGERPRINT, Pointer, model_folder, parse_pointer
 
-POINTER = "current.json"
-SCRATCH = "_scratch"  # Where a job keeps its vectors while it trains.
-KEPT_VERSIONS = 3  # A job that pinned an older version can still finish.
-_OURS = re.compile(
-    rf"({POINTER}|{LOCK}|versions/[0-9a-f]{{16}}/({'|'.join(codec.PARTS)}|checksums.json))"
-    + PARTIAL
-)
-_LOCAL = LocalFiles()
+_VERSION_PATH = re.compile(f"(.+)/versions/({FINGERPRINT})")
 
 
 @dataclass(frozen=True)
@@ -25,81 +20,78 @@ class Version:
     """One version of a model. Later training into the folder does not change it."""
 
     folder: str
-    fingerprint: str
+    fingerprint: str  # The start of the digest of its checksums, so a function of its content.
+
+    @property
+    def location(self) -> str:
+        return f"{self.folder}/versions/{self.fingerprint}"
 
     def path(self, part: str) -> str:
-        return f"{self.folder}/versions/{self.fingerprint}/{part}"
+        return f"{self.location}/{part}"
 
 
-def current(folder: str, files: Files = _LOCAL) -> Version:
-    return Version(folder, _history(folder, files)[0])
+def named_by(path: str) -> Version | None:
+    """The version that a path of the form DIR/versions/FINGERPRINT names."""
+    found = _VERSION_PATH.fullmatch(path)
+    return Version(found[1], found[2]) if found else None
 
 
-def check_writable(folder: str, files: Files = _LOCAL) -> None:
-    """Refuse a folder that holds something other than a model."""
-    if not files.exists(f"{folder}/{POINTER}"):
-        for name in _names(folder, files):
-            if not (_OURS.fullmatch(name) or re.match(f"{SCRATCH}/[0-9a-f]{{32}}/", name)):
-                raise UsageError(f"{folder} holds {name}, so it is not a model folder; use another")
+def current(path: str, files: Files = LOCAL) -> Version:
+    """The version that a model's path stands for: the one it names, or the folder's current."""
+    if version := named_by(path):
+        if not files.exists(version.path(CHECKSUMS)):
+            raise not_kept(version, read_pointer(version.folder, files))
+        return version
+    pointer = read_pointer(path, files)
+    if pointer.version is None:
+        raise DataError(f"{path} holds only candidates; `ssokse promote` makes one current")
+    return Version(path, pointer.version)
 
 
-def save(model: Model, folder: str, files: Files = _LOCAL) -> Version:
-    """Write a new version, then point to it. The caller holds the folder's lock."""
-    parts = codec.encode(model)
-    checksums = json.dumps({name: _digest(data) for name, data in parts.items()}, indent=1).encode()
-    version = Version(folder, _digest(checksums)[:16])
+def read_pointer(path: str, files: Files = LOCAL) -> Pointer:
+    folder = model_folder(path, files)
+    index = folder.read_index()
+    if index is None:
+        raise DataError(f"there is no model at {path}; `ssokse train` makes one")
     try:
-        older = _history(folder, files)
-    except DataError:
-        older = None  # There is no telling which versions matter, so none is deleted.
-    for name, data in (parts | {"checksums.json": checksums}).items():
-        files.write(version.path(name), data)
-    kept = list(dict.fromkeys([version.fingerprint, *(older or [])]))[:KEPT_VERSIONS]
-    pointer = {"format": codec.FORMAT, "version": kept[0], "previous": kept[1:]}
-    files.write(f"{folder}/{POINTER}", json.dumps(pointer, indent=1).encode())
-    if older is not None:
-        ours = filter(_OURS.fullmatch, _names(folder, files))
-        live = {POINTER, LOCK} | {
-            f"versions/{v}/{n}" for v in kept for n in [*parts, "checksums.json"]
-        }
-        files.delete(folder, [name for name in ours if name not in live])
-    return version
+        return parse_pointer(folder, index)
+    except DamagedIndex as error:
+        raise DataError(
+            f"the model is damaged: {folder.index_path} cannot be read ({error.cause})"
+        ) from None
 
 
-def load(version: Version, files: Files = _LOCAL, labelled: bool = True) -> Model:
+def load(version: Version, files: Files = LOCAL, labelled: bool = True) -> Model:
     """Without `labelled`, the vectors that only an update needs are left unread."""
 
-    def read(name: str, digest: str) -> bytes:
+    def read(name: str, checksum: str) -> bytes:
         path = version.path(name)
-        if not files.exists(path):
-            raise DataError(f"the model is damaged: {path} is missing")
-        data = files.read(path)
-        if not _digest(data).startswith(digest):
+        try:
+            data = files.read(path)
+        except FileNotFoundError:
+            if version.fingerprint in read_pointer(version.folder, files).fingerprints:
+                raise DataError(f"the model is damaged: {path} is missing") from None
+            # Exit code 1, since a second attempt would take the current version.
+            raise SsokseError(
+                f"version {version.fingerprint} of {version.folder} has been pruned since this "
+                "job began; run it again, or keep more versions"
+            ) from None
+        if not digest(data).startswith(checksum):
             raise DataError(f"the model is damaged: {path} does not match its checksum")
         return data
 
-    checksums = json.loads(read("checksums.json", version.fingerprint))
+    checksums = json.loads(read(CHECKSUMS, version.fingerprint))
     return codec.decode(lambda name: read(name, checksums[name]), version.folder, labelled)
 
 
-def _history(folder: str, files: Files) -> list[str]:
-    path = f"{folder}/{POINTER}"
-    if not files.exists(path):
-        raise DataError(f"there is no model at {folder}; `ssokse train` makes one")
-    try:
-        pointer = json.loads(files.read(path))
-        codec.check_format(pointer["format"], folder)
-        history = [pointer["version"], *pointer["previous"]]
-        if not all(re.fullmatch("[0-9a-f]{16}", version) for version in history):
-            raise KeyError("version")
-    except (json.JSONDecodeError, UnicodeError, KeyError, TypeError):
-        raise DataError(f"the model is damaged: {path} cannot be read") from None
-    return history
+def not_kept(version: Version, pointer: Pointer) -> DataError:
+    if version.fingerprint in pointer.fingerprints:
+        return DataError(f"the model is damaged: {version.path(CHECKSUMS)} is missing")
+    return DataError(
+        f"{version.folder} has no version {version.fingerprint}, which may have been pruned; "
+        f"it keeps {', '.join(pointer.fingerprints)}"
+    )
 
 
-def _names(folder: str, files: Files) -> list[str]:
-    return [file.path.removeprefix(f"{folder}/") for file in files.under(folder)]
-
-
-def _digest(data: bytes) -> str:
+def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
