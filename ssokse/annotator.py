@@ -110,7 +110,7 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
         corpus = from_memory(
             self._checked(documents), labels.lists, model.settings, model.analyser, model.vocabulary
         )
-        from ssokse.training.train import update
+        from ssokse.training.update import update
 
         originals = {str(label): label for label in self.classes_.tolist()} | labels.originals
         return self._use(update(model, corpus, self._names(labels)), self._form, originals)
@@ -157,7 +157,7 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> Self:
         model = versions.load(versions.current(_local(folder)))
-        annotator = cls(label_names=model.label_names or None, **asdict(model.settings))
+        annotator = cls(label_names=dict(model.labels.names) or None, **asdict(model.settings))
         return annotator._use(model, "lists", {})
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -182,12 +182,11 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
 
     def _use(self, model: Model, form: str, originals: dict[str, Any]) -> Self:
         order = list(originals) if form == "matrix" else []
-        order = list(dict.fromkeys(order + model.labels))
-        place = {label: column for column, label in enumerate(model.labels)}
+        order = list(dict.fromkeys([*order, *model.labels]))
         classes = [originals.get(label, label) if form != "lists" else label for label in order]
         self.model_, self._folded, self._form = model, None, form
         self.classes_ = np.array(classes, object if isinstance(classes[-1], str) else None)
-        self._columns = np.array([place[label] for label in order])
+        self._columns = np.array([model.labels.columns[label] for label in order])
         return self
 
     def _rule(self) -> Rule:
@@ -196,7 +195,7 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
     def _names(self, labels: Labels) -> dict[str, str]:
         """A matrix declares each column, but a column's number is no name."""
         columns = labels.originals.items() if labels.form == "matrix" else ()
-        names = {label: label * isinstance(original, str) for label, original in columns}
+        names = {label: label if isinstance(original, str) else "" for label, original in columns}
         return names | {str(label): name for label, name in (self.label_names or {}).items()}
 
     def _scores(self, X: Any) -> Iterator[Scores]:
@@ -205,7 +204,7 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
     def _checked(self, documents: pa.Array | csr_array) -> pa.Array | csr_array:
         terms = len(self.model_.vocabulary)
         if not isinstance(documents, csr_array):
-            self.model_.reader()
+            self.model_.text_analyser()
         elif self.model_.analyser:
             raise DataError("this model was trained on text, so it cannot take count vectors")
         elif documents.shape[1] != terms:

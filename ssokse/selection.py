@@ -1,8 +1,9 @@
 """Which documents are most worth labelling next.
 
 A pool is drawn with each document's chance in proportion to the model's doubt about it. From
-the pool, each pick is the document whose label would most reduce the variance of a linear
-model's predictions for the others. Outliers reduce little, and so do near-copies of a pick.
+the pool, picks are made by greedy variance reduction: the scores are taken as a Gaussian process
+with the model's own linear kernel, and each pick is the document whose label would most lower
+the posterior variance of the others. Outliers lower it little, and so do near-copies of a pick.
 """
 
 import hashlib
@@ -17,9 +18,6 @@ from scipy.sparse import csr_array
 from ssokse.corpus import vectors
 from ssokse.corpus.corpus import count_all, from_memory
 from ssokse.inference.scoring import Scorer, Scores
-from ssokse.model.kernels import Kernel
-from ssokse.model.model import DIRECT_SCALE
-from ssokse.model.weighting import weigh
 from ssokse.native.arrays import Array, unit
 from ssokse.native.sparse import stack
 from ssokse.native.tables import product
@@ -33,6 +31,7 @@ POOL = pa.schema(
 )
 GROUP, GROUP_PICKS = 4000, 400  # Work is quadratic in a group, so large counts take several.
 KNOWN = 3000  # Labelled documents that a pick is compared with, at most.
+LEAST_DOUBT = 0.01  # A document that surely has one label may still have a second.
 NOISE = 3.0  # Variance of the label of a document of average doubt.
 
 
@@ -45,7 +44,7 @@ def drawn(documents: pa.RecordBatch, scorer: Scorer | None, seed: int) -> pa.Tab
     texts = documents["text"]
     doubt = (pc.binary_length(pc.utf8_trim_whitespace(texts)).to_numpy() > 0).astype(np.float32)
     if scorer:
-        seed += scorer.model.training["labelled"]  # Each round gets a fresh pool.
+        seed += scorer.model.training.labelled  # Each round gets a fresh pool.
         rates = scorer.model.base_rates
         doubt = np.concatenate([_doubt(scores, rates) for scores in scorer.score_all(texts)])
     salt, encoded = seed.to_bytes(8), texts.cast(pa.large_binary()).to_pylist()
@@ -69,9 +68,9 @@ def choose(candidates: pa.Table, count: int, scorer: Scorer | None, settings: Se
         return candidates
     texts = candidates["text"].combine_chunks()
     if scorer:
-        model, embed = scorer.model, scorer.posterior.embed
+        model, embed = scorer.model, scorer.folded.embed
         assert model.labelled is not None
-        counts, _ = count_all(TermCounter(model.reader(), model.vocabulary), texts)
+        counts, _ = count_all(TermCounter(model.text_analyser(), model.vocabulary), texts)
         space, seed, labelled = model.space, model.settings.seed, model.labelled
     else:
         analyser, unlabelled = (
@@ -81,7 +80,7 @@ def choose(candidates: pa.Table, count: int, scorer: Scorer | None, settings: Se
         corpus = from_memory(texts, (unlabelled, unlabelled), settings, analyser)
         counts, _ = count_all(TermCounter(analyser, corpus.vocabulary), texts)
         space, seed, labelled = fit_space(corpus, settings), settings.seed, corpus.labelled
-        encode, centre = space.starting_codes(Kernel(space.budget), seed)
+        encode, centre = space.starting_codes(seed)
 
         def embed(rows: csr_array) -> Array:
             return unit(encode(rows) - centre)
@@ -89,16 +88,16 @@ def choose(candidates: pa.Table, count: int, scorer: Scorer | None, settings: Se
     keys, first = np.unique(vectors.keys(counts, seed), return_index=True)
     fresh = np.sort(first[~np.isin(keys, labelled["key"].to_numpy())])
     fresh = fresh[np.diff(counts.indptr)[fresh] > 0]
-    rows, doubt = weigh(counts, space.term_weights), candidates["doubt"].to_numpy()
-    known = weigh(vectors.counts_of(labelled[:KNOWN], rows.shape[1]), space.term_weights)
+    rows, doubt = space.rows(counts), candidates["doubt"].to_numpy()
+    known = space.rows(vectors.counts_of(labelled[:KNOWN], rows.shape[1]))
     groups, picked = -(-count // GROUP_PICKS), [np.zeros(0, np.int64)]
     for n in range(min(groups, len(fresh))):
         group, picks = fresh[n::groups], len(range(n, count, groups))
         both = stack([known, rows[group]], rows.shape[1])
         codes = embed(both)
-        covariance = codes @ codes.T + DIRECT_SCALE**2 * product(both, csr_array(both.T))
+        covariance = codes @ codes.T + space.direct_scale**2 * product(both, csr_array(both.T))
         noise = NOISE * doubt[group].mean() / doubt[group]
-        picked.append(group[_greedy(_given(covariance, known.shape[0]), noise, picks)])
+        picked.append(group[_greedy(_posterior(covariance, known.shape[0]), noise, picks)])
         known = stack([rows[picked[-1]], known], rows.shape[1])[:KNOWN]
     return candidates.take(np.concatenate(picked))
 
@@ -107,10 +106,10 @@ def _doubt(scores: Scores, base_rates: Array) -> Array:
     """High where several labels might apply, rare ones above all, and none surely does."""
     p = scores.probabilities
     spread = (p * (1 - p) / np.sqrt(base_rates)).sum(1)
-    return np.asarray(spread**2 * (1.01 - p.max(1)) * (np.diff(scores.rows.indptr) > 0))
+    return np.asarray(spread**2 * (1 + LEAST_DOUBT - p.max(1)) * (np.diff(scores.rows.indptr) > 0))
 
 
-def _given(covariance: Array, known: int) -> Array:
+def _posterior(covariance: Array, known: int) -> Array:
     """The covariance of the rest once the first `known` documents have labels."""
     if not known:
         return covariance

@@ -2,21 +2,30 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from enum import StrEnum
 from typing import Any
 
 from ssokse.errors import UsageError
 from ssokse.options import check_options, option
 
 KERNELS = ("linear", "intersection", "rbf")
-ADDITIONS = (
-    "whitening",
-    "shrinkage",
-    "refinement",
-    "term-weights",
-    "direct-path",
-    "name-prior",
-    "bias-prior",
-)
+MAX_BUDGET, MAX_RANK = 10_000, 2000  # Training holds several matrices of b x b and b x r.
+FIRST_LAMBDA3 = 0.25  # Where cross-validation starts.
+
+
+class Addition(StrEnum):
+    """To the published model. docs/method.md says what each does."""
+
+    WHITENING = "whitening"
+    SHRINKAGE = "shrinkage"
+    REFINEMENT = "refinement"
+    TERM_WEIGHTS = "term-weights"
+    DIRECT_PATH = "direct-path"
+    NAME_PRIOR = "name-prior"
+    BIAS_PRIOR = "bias-prior"
+
+
+ADDITIONS = tuple(map(str, Addition))
 PREPARING = ("language", "min_df", "max_terms", "seed")  # What a prepared corpus has fixed.
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
@@ -46,8 +55,8 @@ class Settings:
     seed: int = option(0, "seed of every random choice", least=0, most=2**32 - 1)
     kernel: str = option("linear", "kernel between documents", choices=KERNELS)
     gamma: float = option(0.5, "width of the RBF kernel", least=1e-6)
-    budget: int = option(1000, "documents in the budget, b", least=1, most=10_000)
-    rank: int = option(192, "axes of the semantic space, r", least=1, most=2000)
+    budget: int = option(1000, "documents in the budget, b", least=1, most=MAX_BUDGET)
+    rank: int = option(192, "axes of the semantic space, r", least=1, most=MAX_RANK)
     alpha: float = option(1.0, "weight of the reconstruction loss", least=0)
     beta: float = option(1.0, "weight of the label loss", least=1e-6)
     lambda1: float = option(200.0, "penalty on the encoder", least=0)
@@ -66,19 +75,22 @@ class Settings:
     )
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "without", tuple(self.without))
+        object.__setattr__(self, "without", tuple(sorted(self.without)))
         check_options(self)
 
     @classmethod
     def of(cls, preset: str, given: Mapping[str, Any]) -> "Settings":
         """A preset, changed by those of `given` that are settings and are not None."""
         if preset not in PRESETS:
-            raise UsageError(f"preset is {preset!r}; use one of {', '.join(PRESETS)}")
+            raise UsageError(f"--preset is {preset!r}; use one of {', '.join(PRESETS)}")
         changes = {f.name: given[f.name] for f in fields(cls) if given.get(f.name) is not None}
+        # `without` turns more off, and never turns on what the preset has off.
+        changes["without"] = {*PRESETS[preset].get("without", ()), *changes.get("without", ())}
         return cls(**PRESETS[preset] | changes)
 
-    def uses(self, addition: str) -> bool:
+    def uses(self, addition: Addition) -> bool:
         return addition not in self.without
 
     def least_frequency(self, documents: int) -> int:
+        """In a small corpus most terms occur once, and they are too many to lose."""
         return self.min_df or (2 if documents >= 1000 else 1)

@@ -181,7 +181,7 @@ def test_a_damaged_model_is_refused(cli, model, output, tmp_path, part, harm):
 
 def test_a_model_of_a_newer_format_is_refused(model, tmp_path):
     pointer = shutil.copytree(model, tmp_path / "model") / "current.json"
-    pointer.write_text(json.dumps(json.loads(pointer.read_text()) | {"format": 2}))
+    pointer.write_text(json.dumps(json.loads(pointer.read_text()) | {"format": 99}))
     with pytest.raises(ValueError, match="upgrade ssokse"):
         Annotator.load(pointer.parent)
 

@@ -26,7 +26,7 @@ def test_the_tutorial(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert not re.search(r"tensorflow|apache_beam|Warning|^[IWE]\d{4}", done.stderr, re.MULTILINE)
-    assert Annotator.load(folder / "model").model_.training["labelled"] == 80
+    assert Annotator.load(folder / "model").model_.training.labelled == 80
     assert len(published(folder / "tags")) == 24
 
 

@@ -11,21 +11,23 @@ from ssokse import Annotator, DataError
 from ssokse.corpus import vectors
 from ssokse.corpus.corpus import from_memory
 from ssokse.inputs import read_labels
-from ssokse.model import posterior
+from ssokse.model import folded
+from ssokse.model.features import KernelFeatures
+from ssokse.model.forward import Names, Weights
 from ssokse.model.kernels import Intersection, make_kernel
-from ssokse.model.model import DIRECT_SCALE
+from ssokse.model.labels import LabelSet
 from ssokse.native.sparse import unit_rows
 from ssokse.settings import KERNELS, Settings
-from ssokse.text.analyser import Analyser
-from ssokse.training import examples
-from ssokse.training.names import Names
-from ssokse.training.network import NAME_GAINS, Network
-from ssokse.training.space import fit_space
+from ssokse.training import batches, direct_path, examples
+from ssokse.training.optimiser import Optimiser, Scalars
+from ssokse.training.priors import NAME_GAINS
+from ssokse.training.space import DIRECT_SCALE, fit_space
 
 from .helpers import NAMES, TEST, TRAIN, labels, texts, topics
 
 
-def slow_kernel(settings, x, budget):
+def slow_kernel(settings, x, kernel):
+    budget = getattr(kernel, "rounded_budget", kernel.budget).toarray()
     if settings.kernel == "linear":
         return x @ budget.T
     if settings.kernel == "rbf":
@@ -50,19 +52,21 @@ def random_rows(count, seed):
 @pytest.mark.parametrize("name", KERNELS)
 def test_sparse_and_folded_kernels_equal_the_definition(name):
     settings, rows = Settings(kernel=name), random_rows(40, 1)
-    kernel = make_kernel(settings, random_rows(25, 0))
-    expected = slow_kernel(settings, rows.toarray(), kernel.budget.toarray())
+    kernel = make_kernel(name, random_rows(25, 0), settings.gamma)
+    expected = slow_kernel(settings, rows.toarray(), kernel)
     matrix = np.random.default_rng(0).normal(size=(25, 7)).astype(np.float32)
     np.testing.assert_allclose(kernel(rows), expected, atol=1e-5)
-    np.testing.assert_allclose(kernel.then(matrix)(rows), expected @ matrix, atol=3e-4)
+    np.testing.assert_allclose(
+        KernelFeatures(kernel, None).fold(matrix)(rows), expected @ matrix, atol=3e-4
+    )
 
 
 def test_rounding_the_intersection_budget_changes_the_kernel_little():
     budget, rows = random_rows(25, 0), random_rows(40, 1)
     kernel, exact = Intersection(budget), budget.toarray() / budget.sum(1)[:, None]
-    expected = slow_kernel(Settings(kernel="intersection"), rows.toarray(), exact)
+    expected = np.minimum((rows.toarray() / rows.sum(1)[:, None])[:, None], exact).sum(2)
     assert abs(kernel(rows) - expected).mean() < 0.02
-    rounded = kernel.budget.toarray()
+    rounded = kernel.rounded_budget.toarray()
     np.testing.assert_allclose(
         kernel.gram(), np.minimum(rounded[:, None], rounded).sum(2), atol=1e-5
     )
@@ -72,7 +76,7 @@ def test_rounding_the_intersection_budget_changes_the_kernel_little():
 @pytest.mark.parametrize("pruned", [False, True])
 def test_loss_and_gradients_equal_those_of_an_explicit_feature_map(preset, pruned, monkeypatch):
     """With the linear kernel the feature map is the row itself, so no kernel trick is needed."""
-    monkeypatch.setattr(examples, "DIRECT_LIMIT", 30 if pruned else 10**6)
+    monkeypatch.setattr(direct_path, "DIRECT_LIMIT", 30 if pruned else 10**6)
     rng = np.random.default_rng(0)
     settings = Settings.of(
         preset, {"budget": 8, "rank": 3, "alpha": 0.7, "beta": 1.3, "lambda1": 2}
@@ -82,17 +86,12 @@ def test_loss_and_gradients_equal_those_of_an_explicit_feature_map(preset, prune
     corpus = from_memory(counts, read_labels(y).lists, settings, None)
     space = fit_space(corpus, settings)
     names = Names(random_rows(3, 2)[:, :20], rng.normal(size=(3, 3)).astype(np.float32))
-    data = examples.Examples(
-        corpus.labelled,
-        "abc",
-        names,
-        space,
-        make_kernel(settings, space.budget),
-        settings.uses("direct-path"),
-    )
-    pairs = data.pairs(np.arange(6)) if data.pruned else None
-    batch, network = next(data.batches(np.arange(6), 6, pairs, 0)), Network(data, settings)
-    coder, direct = network.start.shape, (pairs.nnz,) if data.pruned else (len(data.terms), 3)
+    data = examples.Examples(corpus.labelled, LabelSet(tuple("abc")), names, space)
+    optimiser = Optimiser(data, settings)
+    terms, coder = optimiser.direct_terms, optimiser.priors.encoder.shape
+    path = terms.kind(terms, np.arange(6))
+    batch = next(batches.minibatches(data, np.arange(6), path, 0))
+    direct = path.pack(csr_array((3, 20), dtype=np.float32)).shape
     shapes = {
         "encoder": coder,
         "decoder": coder,
@@ -103,9 +102,12 @@ def test_loss_and_gradients_equal_those_of_an_explicit_feature_map(preset, prune
     }
     weights = {name: rng.normal(0, 0.5, shape) for name, shape in shapes.items()}
 
-    budget, everything = space.budget.toarray(), slow_rows(counts.toarray(), space.term_weights)
+    budget, everything = (
+        space.features.kernel.budget.toarray(),
+        slow_rows(counts.toarray(), space.term_weights),
+    )
     x = slow_rows(vectors.counts_of(corpus.labelled, 20).toarray(), space.term_weights)
-    basis = np.eye(len(budget)) if space.basis is None else space.basis
+    basis = np.eye(len(budget)) if space.features.basis is None else space.features.basis
     said = corpus.labelled.select(["labels", "not_labels"]).to_pylist()
 
     def slow_loss(w):
@@ -115,11 +117,11 @@ def test_loss_and_gradients_equal_those_of_an_explicit_feature_map(preset, prune
         if preset == "default":
             codes = unit((codes - h.mean(0)) * space.shrinkage)
         table = w["direct"]
-        if data.pruned:
-            table = csr_array((table, pairs.indices, pairs.indptr), pairs.shape).toarray().T
+        if terms.pruned:
+            table = path.unpack(table)[:, terms.terms].toarray().T
         p = expit(
             codes @ (w["head"] + w["gains"][0] * names.axes).T
-            + DIRECT_SCALE * x[:, data.terms] @ table
+            + DIRECT_SCALE * x[:, terms.terms] @ table
             + w["gains"][1] * x @ names.rows.T
             + w["bias"]
         )
@@ -129,7 +131,7 @@ def test_loss_and_gradients_equal_those_of_an_explicit_feature_map(preset, prune
             for c, label in enumerate("abc")
             if row["not_labels"] is None or label in row["labels"] + row["not_labels"]
         )
-        anchor = network.start if preset == "default" else 0
+        anchor = optimiser.priors.encoder if preset == "default" else 0
         squares = [
             2 * (w["encoder"] - anchor) ** 2,
             settings.lambda2 * (w["decoder"] - anchor) ** 2,
@@ -144,7 +146,7 @@ def test_loss_and_gradients_equal_those_of_an_explicit_feature_map(preset, prune
     tensors = {name: tf.constant(value, tf.float32) for name, value in weights.items()}
     with tf.GradientTape() as tape:
         tape.watch(tensors)
-        loss = network.loss(batch, tensors, 6.0, 0.4, -1.0)
+        loss = optimiser.objective(Weights(**tensors), batch, Scalars(6.0, 0.4, -1.0))
     assert float(loss) == pytest.approx(slow_loss(weights), rel=1e-4)
     for name, gradient in tape.gradient(loss, tensors).items():
         numeric = np.zeros_like(weights[name])
@@ -166,24 +168,24 @@ def test_loss_and_gradients_equal_those_of_an_explicit_feature_map(preset, prune
     ],
 )
 def test_scores_equal_the_slow_definition(kernel, preset, dense, monkeypatch):
-    monkeypatch.setattr(posterior, "DENSE_LIMIT", 10**8 * dense)
+    monkeypatch.setattr(folded, "DENSE_LIMIT", 10**8 * dense)
     annotator = Annotator(
         kernel=kernel, preset=preset, label_names=NAMES, budget=150, lambda3=0.2, steps=60, folds=1
     )
     model = annotator.fit(texts(TRAIN), labels(TRAIN)).model_
-    space, weights, analyser = model.space, model.weights, Analyser.for_language("english")
+    space, weights, analyser = model.space, model.weights, model.analyser
     counts = np.array(
         [[terms.count(t) for t in model.vocabulary] for terms in map(analyser.terms, texts(TEST))]
     )
     x, names = slow_rows(counts, space.term_weights), model.names.rows.toarray()
-    budget = make_kernel(model.settings, space.budget).budget.toarray()
     k, head = (
-        slow_kernel(model.settings, x, budget),
+        slow_kernel(model.settings, x, space.features.kernel),
         weights.head + weights.gains[0] * model.names.axes,
     )
-    codes = k @ space.unfold(weights.encoder)
     if preset == "default":
-        codes = unit((codes - space.mean @ weights.encoder) * space.shrinkage)
+        codes = unit((k @ space.features.basis - space.mean) @ weights.encoder * space.shrinkage)
+    else:
+        codes = k @ weights.encoder
     logits = (
         codes @ head.T
         + x @ (DIRECT_SCALE * weights.direct + weights.gains[1] * names).T
@@ -228,12 +230,12 @@ def test_unlabelled_documents_improve_the_tags():
 
 @pytest.mark.parametrize("shared_terms", [1, 2000])
 def test_pruned_weights_and_sampled_labels_still_learn(monkeypatch, shared_terms):
-    monkeypatch.setattr(examples, "SHARED_TERMS", shared_terms)
+    monkeypatch.setattr(direct_path, "SHARED_TERMS", shared_terms)
     records, test = topics(1500, 1500, kinds=60), topics(300, 300, seed=1, kinds=60)
     annotator = Annotator(language="none", budget=100, rank=8, lambda3=0.2, folds=1)
     whole = annotator.fit(texts(records), labels(records)).score(texts(test), labels(test))
-    monkeypatch.setattr(examples, "DIRECT_LIMIT", 60 * 2300)
-    monkeypatch.setattr(examples, "SAMPLED_LABELS", 10)
+    monkeypatch.setattr(direct_path, "DIRECT_LIMIT", 60 * 2300)
+    monkeypatch.setattr(batches, "SAMPLED_LABELS", 10)
     monkeypatch.setattr(examples, "CACHE_LIMIT", 0)
     annotator.fit(texts(records), labels(records))
     assert annotator.model_.weights.direct.nnz <= 60 * 2300

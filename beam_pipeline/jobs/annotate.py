@@ -84,9 +84,9 @@ def describe(result: dict[str, Any]) -> str:
 
 def _check(model: Model, command: Annotate) -> tuple[dict[str, Any], int]:
     """Fail here what would fail on every worker. Returns what to expect, and rows a batch."""
-    model.reader()
+    model.text_analyser()
     model.decisions.threshold_for(command.rule)
-    reference = model.training["reference"]
+    reference = dict(model.training.reference)
     if command.rule != Rule():  # Other thresholds give other label counts, which is no drift.
         reference = {name: reference[name] for name in ("documents", "unknown_word_rate")}
     every_label = command.extras.all_scores or command.rule.threshold is not None

@@ -37,7 +37,7 @@ def run(command: Evaluate) -> dict[str, Any]:
     evaluation = evaluator.result()
     if command.report:
         page = import_module("ssokse.evaluation.report").render(
-            evaluation, model.label_names, version.fingerprint
+            evaluation, model.labels.names, version.fingerprint
         )
         _report_file(command.report).write(page.encode())
 

@@ -54,14 +54,14 @@ def _model(scorer: Scorer) -> dict[str, Any]:
         model.labels, model.base_rates.tolist(), model.decisions.thresholds.tolist(), strict=True
     )
     return {
-        "documents": model.training["documents"],
-        "labelled": model.training["labelled"],
+        "documents": model.training.documents,
+        "labelled": model.training.labelled,
         "labels": len(model.labels),
         "terms": len(model.vocabulary),
-        "budget": int(model.space.budget.shape[0]),
-        "rank": len(model.space.shrinkage),
+        "budget": int(model.space.features.kernel.budget.shape[0]),
+        "rank": model.space.rank,
         "settings": asdict(model.settings),
-        "chosen": model.training["recipe"],
+        "chosen": asdict(model.training.recipe),
         "per_label": [
             {"label": label, "base_rate": rate, "threshold": threshold, "top_words": words[label]}
             for label, rate, threshold in rows

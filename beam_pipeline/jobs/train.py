@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from beam_pipeline.console import import_quietly
@@ -88,6 +88,6 @@ def saved(
         "counts": counts,
         "labels": len(model.labels),
         "terms": len(model.vocabulary),
-        "chosen": model.training["recipe"],
+        "chosen": asdict(model.training.recipe),
         "counters": job.runner.counters,
     }

@@ -19,9 +19,14 @@ def run(command: Update) -> dict[str, Any]:
         with model_writer(folder, existing=True) as writer, scratch(folder) as work:
             model = writer.current()
             prepared = prepare(
-                job, work, model.settings, model.reader(), model.vocabulary, needs_labels=False
+                job,
+                work,
+                model.settings,
+                model.text_analyser(),
+                model.vocabulary,
+                needs_labels=False,
             )
-            training = import_quietly("ssokse.training.train", command.verbose)
+            training = import_quietly("ssokse.training.update", command.verbose)
             model = training.update(model, prepared.corpus(), names)
             return train.saved(job, writer, model, command.saving, prepared.counts)
 

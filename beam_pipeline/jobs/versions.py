@@ -1,5 +1,6 @@
 """List the kept versions of a model, newest first."""
 
+from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
@@ -49,11 +50,11 @@ def _row(folder: str, pointer: Pointer, kept: Kept) -> dict[str, Any]:
     saved = kept.saved or FILES.stat(version.path(CHECKSUMS)).modified
     return row | {
         "date": datetime.fromtimestamp(saved, UTC).isoformat(timespec="seconds"),
-        "origin": model.training.get("origin"),
-        "documents": model.training.get("documents"),
-        "labelled": model.training.get("labelled"),
+        "origin": model.training.origin,
+        "documents": model.training.documents,
+        "labelled": model.training.labelled,
         "labels": len(model.labels),
-        "held_out": model.training.get("held_out"),
+        "held_out": model.training.held_out and asdict(model.training.held_out),
     }
 
 

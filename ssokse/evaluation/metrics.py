@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 from sklearn import metrics
 
+from ssokse.corpus.targets import Targets
 from ssokse.corpus.vectors import labels_in
 from ssokse.errors import DataError
 from ssokse.evaluation.mistakes import Mistake, Worst
@@ -16,7 +17,6 @@ from ssokse.inference.scoring import Scorer, Scores
 from ssokse.native.arrays import Array
 from ssokse.native.sparse import stack
 from ssokse.options import Rule
-from ssokse.training.examples import Targets
 
 RANKED_CELLS = 30_000_000  # AUC and average precision need every score at once.
 KS = (1, 3, 5)

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Mapping
 from importlib.resources import files
 from typing import Any
 
@@ -13,7 +14,7 @@ from sklearn import metrics
 from ssokse.evaluation.metrics import Evaluation, reliability
 
 
-def render(evaluation: Evaluation, label_names: dict[str, str], model: str) -> str:
+def render(evaluation: Evaluation, label_names: Mapping[str, str], model: str) -> str:
     source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     pages = jinja2.Environment(autoescape=True, trim_blocks=True)
     pages.filters["figure"] = lambda value: "n/a" if value is None else f"{value:.3f}"

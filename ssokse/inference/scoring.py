@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,15 +13,21 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from ssokse.inference.explanations import Explainer
-from ssokse.model.kernels import make_kernel
+from ssokse.model.folded import FoldedModel
 from ssokse.model.model import Model
-from ssokse.model.posterior import Posterior
-from ssokse.model.weighting import weigh
 from ssokse.native.arrays import Array, blocks
 from ssokse.options import Extras, Rule
 from ssokse.text.scan import TermCounter
 
-STATUSES = pa.array(["ok", "below_threshold", "empty_text", "no_known_terms"])
+
+class Status(IntEnum):
+    OK = 0
+    BELOW_THRESHOLD = 1
+    EMPTY_TEXT = 2
+    NO_KNOWN_TERMS = 3
+
+
+STATUSES = pa.array([status.name.lower() for status in Status])  # As annotations spell them.
 
 
 class Scores(NamedTuple):
@@ -43,10 +50,9 @@ class Scorer:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        kernel = make_kernel(model.settings, model.space.budget)
-        self.posterior = Posterior(model.space, kernel, model.names, model.weights, model.settings)
+        self.folded = FoldedModel(model.space, model.names, model.weights)
         self.block_size = int(np.clip(2_000_000 // len(model.labels), 1, 4096))
-        self._labels = pa.array(model.labels, pa.string())
+        self._labels = pa.array(model.labels.ids, pa.string())
         self._counters: list[TermCounter] = []  # Each keeps a cache, and serves one thread.
         self._lock = threading.Lock()
 
@@ -54,15 +60,15 @@ class Scorer:
         """Term counts, and each text's number of unknown words."""
         with self._lock:
             idle = self._counters.pop() if self._counters else None
-        counter = idle or TermCounter(self.model.reader(), self.model.vocabulary)
+        counter = idle or TermCounter(self.model.text_analyser(), self.model.vocabulary)
         counted = counter.count(texts)
         self._counters.append(counter)
         return counted
 
     def score(self, counts: csr_array) -> Scores:
-        rows = weigh(counts, self.model.space.term_weights)
-        embeddings = self.posterior.embed(rows)
-        probabilities = self.model.decisions.probabilities(self.posterior.logits(rows, embeddings))
+        rows = self.model.space.rows(counts)
+        embeddings = self.folded.embed(rows)
+        probabilities = self.model.decisions.probabilities(self.folded.logits(rows, embeddings))
         unusable = np.flatnonzero(np.diff(counts.indptr) == 0)
         embeddings[unusable], probabilities[unusable] = 0, self.model.base_rates
         return Scores(rows, embeddings, probabilities)
@@ -103,7 +109,7 @@ class Scorer:
 
     @cached_property
     def explainer(self) -> Explainer:
-        return Explainer(self.model, self.posterior, self.count)
+        return Explainer(self.model, self.folded, self.count)
 
     def _annotate(self, texts: pa.Array, rule: Rule, extras: Extras) -> Annotated:
         counts, unknown = self.count(texts)
@@ -111,10 +117,11 @@ class Scorer:
         row, label, starts = self.ranked(scores, rule)
         score = scores.probabilities[row, label]
 
-        status = (np.diff(starts) == 0).astype(np.int8)
+        status = np.where(np.diff(starts) > 0, Status.OK, Status.BELOW_THRESHOLD)
         if len(unusable := np.flatnonzero(np.diff(counts.indptr) == 0)):
             trimmed = pc.utf8_trim_whitespace(texts.take(unusable))
-            status[unusable] = np.where(pc.binary_length(trimmed).to_numpy() == 0, 2, 3)
+            empty = pc.binary_length(trimmed).to_numpy() == 0
+            status[unusable] = np.where(empty, Status.EMPTY_TEXT, Status.NO_KNOWN_TERMS)
 
         fields = {"label": self._labels.take(label), "score": six_digits(score)}
         if extras.explain:

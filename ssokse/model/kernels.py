@@ -1,10 +1,10 @@
 """Kernels between documents and the budget.
 
-Each is `finish(lift(x) @ table)` with sparse factors. Where `finish` does nothing, a linear map
-of the kernel folds into the table, and K(B, x) is never formed.
+Each starts from `lift(x) @ table`, a product of sparse factors. If that is all there is to it,
+any linear map of the kernel folds into the table, and K(x, B) is never formed.
 """
 
-from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -12,19 +12,25 @@ from scipy.sparse import csr_array
 from ssokse.native.arrays import Array
 from ssokse.native.compiler import compiled
 from ssokse.native.sparse import divide_rows, parts, row_sums, with_values
-from ssokse.native.tables import PackedTable, product
-from ssokse.settings import Settings
+from ssokse.native.tables import product
 
-Encode = Callable[[csr_array], Array]
 LEVELS = 4  # Distinct values that the intersection kernel keeps of each term in the budget.
 
 
 class Kernel:
     """The linear kernel, and the shape of the others. Rows have unit length."""
 
+    name = "linear"
+    folds = True
+
     def __init__(self, budget: csr_array) -> None:
         self.budget = budget  # (b, terms)
         self.table = csr_array(budget.T)  # (lifted terms, b)
+        self.parameters: dict[str, Any] = {}
+
+    def on(self, budget: csr_array) -> Self:
+        """The same kernel with another budget."""
+        return type(self)(budget, **self.parameters)
 
     def lift(self, rows: csr_array) -> csr_array:
         return rows
@@ -34,29 +40,24 @@ class Kernel:
         return product(self.lift(rows), self.table)
 
     def gram(self) -> Array:
-        """K(B, B)."""
+        """K(B, B): (b, b)."""
         return self(self.budget)
-
-    def then(self, matrix: Array) -> Encode:
-        """The fastest way to `self(rows) @ matrix`."""
-        folded = PackedTable(product(self.table, matrix))
-        return lambda rows: folded(self.lift(rows))
 
 
 class Gaussian(Kernel):
+    name = "rbf"
+    folds = False
+
     def __init__(self, budget: csr_array, gamma: float) -> None:
         super().__init__(budget)
-        self.gamma = gamma
+        self.parameters = {"gamma": gamma}
 
     def __call__(self, rows: csr_array) -> Array:
         out = super().__call__(rows)  # Between unit rows, the squared distance is 2 - 2 cos.
         out -= 1
-        out *= 2 * self.gamma
+        out *= 2 * self.parameters["gamma"]
         np.exp(out, out=out)
         return out
-
-    def then(self, matrix: Array) -> Encode:
-        return lambda rows: self(rows) @ matrix
 
 
 class Intersection(Kernel):
@@ -68,21 +69,24 @@ class Intersection(Kernel):
     levels a term, which bounds the table.
     """
 
-    def __init__(self, budget: csr_array) -> None:
+    name = "intersection"
+
+    def __init__(self, budget: csr_array, levels: int = LEVELS) -> None:
+        self.budget, self.parameters = budget, {"levels": levels}
         columns = csr_array(_histograms(budget).T)
         sizes = np.diff(columns.indptr)
         term = np.repeat(np.arange(len(sizes)), sizes)
         order = np.lexsort((columns.data, term))
         rank = np.arange(columns.nnz) - columns.indptr[term]
-        levels = np.minimum(sizes, LEVELS)
-        self.starts = np.concatenate([[0], np.cumsum(levels)])
+        kept = np.minimum(sizes, levels)  # Each term's corners, at the means of equal shares.
+        self.starts = np.concatenate([[0], np.cumsum(kept)])
         corner = np.empty(columns.nnz, np.int64)
-        corner[order] = self.starts[term] + rank * levels[term] // sizes[term]
+        corner[order] = self.starts[term] + rank * kept[term] // sizes[term]
         self.corners = (np.bincount(corner, columns.data) / np.bincount(corner)).astype(np.float32)
 
         rounded = with_values(columns, self.corners[corner])
-        self.budget = csr_array(rounded.T)
-        table = rounded[np.repeat(np.arange(len(sizes)), levels)]
+        self.rounded_budget = csr_array(rounded.T)
+        table = rounded[np.repeat(np.arange(len(sizes)), kept)]
         heights = np.repeat(self.corners, np.diff(table.indptr))
         self.table = with_values(table, np.minimum(table.data, heights))
 
@@ -90,17 +94,17 @@ class Intersection(Kernel):
         return self._interpolate(_histograms(rows))
 
     def gram(self) -> Array:
-        return product(self._interpolate(self.budget), self.table)
+        return product(self._interpolate(self.rounded_budget), self.table)
 
     def _interpolate(self, rows: csr_array) -> csr_array:
         lifted = _corner_weights(*parts(rows), self.corners, self.starts)
         return csr_array(lifted, shape=(rows.shape[0], len(self.corners)))
 
 
-def make_kernel(settings: Settings, budget: csr_array) -> Kernel:
-    if settings.kernel == "rbf":
-        return Gaussian(budget, settings.gamma)
-    return Intersection(budget) if settings.kernel == "intersection" else Kernel(budget)
+def make_kernel(name: str, budget: csr_array, gamma: float = 0, levels: int = LEVELS) -> Kernel:
+    if name == Gaussian.name:
+        return Gaussian(budget, gamma)
+    return Intersection(budget, levels) if name == Intersection.name else Kernel(budget)
 
 
 def _histograms(rows: csr_array) -> csr_array:
@@ -128,6 +132,6 @@ def _corner_weights(
             share = (value - below) / (corners[above] - below)
             weights[size], places[size] = share, above
             weights[size + 1], places[size + 1] = 1 - share, above - 1
-            size += 1 + (above > first and share < 1)
+            size += 2 if above > first and share < 1 else 1
         new_starts[row + 1] = size
     return weights[:size], places[:size], new_starts

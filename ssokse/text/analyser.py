@@ -78,7 +78,7 @@ class Analyser:
         return cls(fields["stemmer"], frozenset(fields["stopwords"]))
 
     def to_json(self) -> dict[str, Any]:
-        return {"stemmer": self.stemmer, "stopwords": sorted(self.stopwords)}
+        return {"stemmer": self.stemmer, "stopwords": sorted(self.stopwords), "rules": 1}
 
     def __getstate__(self) -> dict[str, Any]:
         return {"stemmer": self.stemmer, "stopwords": self.stopwords}  # Not the C stemmer.

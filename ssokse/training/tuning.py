@@ -5,14 +5,26 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
+from scipy.stats import loguniform
+from sklearn.model_selection import ParameterSampler
 
 from ssokse.corpus.corpus import Corpus
 from ssokse.errors import DataError
-from ssokse.settings import KERNELS, Settings
+from ssokse.settings import FIRST_LAMBDA3, KERNELS, MAX_BUDGET, MAX_RANK, Settings
 from ssokse.training.train import validate
 
-SEARCHED = ("kernel", "budget", "rank", "alpha", "beta", "lambda1", "lambda2", "lambda3")
+# How many times smaller or larger than the untuned value a draw may be. Sizes cost time, so they
+# move least; the loss is least sensitive to alpha.
+SPANS = {
+    "budget": 2.5,
+    "rank": 2.5,
+    "alpha": 30,
+    "beta": 3,
+    "lambda1": 10,
+    "lambda2": 10,
+    "lambda3": 10,
+}
+_LARGEST = {"budget": MAX_BUDGET, "rank": MAX_RANK}
 
 
 class Trial(NamedTuple):
@@ -24,28 +36,23 @@ def search(
     corpus: Corpus, start: Settings, label_names: Mapping[str, str], count: int
 ) -> Iterator[Trial]:
     """The first trial is `start` itself, so the best is never worse than not tuning."""
-    random = np.random.default_rng(start.seed)
 
-    def around(value: float, factor: float) -> float:
-        return float(f"{value * math.exp(random.uniform(-1, 1) * math.log(factor)):.3g}")
+    def trial(changes: dict[str, Any]) -> Trial:
+        settings = replace(start, folds=1, **changes)
+        return Trial(validate(corpus, settings, label_names).average_precision, changes)
 
-    settings = start
-    for _ in range(count):
+    untuned = {name: getattr(start, name) for name in ("kernel", *SPANS)}
+    yield trial(untuned)
+    centres = untuned | {"lambda3": start.lambda3 or FIRST_LAMBDA3}
+    factors = {name: loguniform(1 / span, span) for name, span in SPANS.items()}
+    for draw in ParameterSampler(factors | {"kernel": KERNELS}, count - 1, random_state=start.seed):
+        changes = {"kernel": draw["kernel"]}
+        changes |= {name: _rounded(name, centres[name] * draw[name]) for name in SPANS}
         try:
-            score = validate(corpus, replace(settings, folds=1), label_names)
-        except DataError:
-            if settings is start:
-                raise
-            score = 0.0  # It diverged.
-        yield Trial(score, {name: getattr(settings, name) for name in SEARCHED})
-        settings = replace(
-            start,
-            kernel=KERNELS[random.integers(len(KERNELS))],
-            budget=min(math.ceil(around(start.budget, 2.5)), 10_000),
-            rank=min(math.ceil(around(start.rank, 2.5)), 2000),
-            alpha=around(start.alpha, 30),
-            beta=around(start.beta, 3),
-            lambda1=around(start.lambda1, 10),
-            lambda2=around(start.lambda2, 10),
-            lambda3=around(start.lambda3 or 0.25, 10),
-        )
+            yield trial(changes)
+        except DataError:  # It diverged.
+            yield Trial(0.0, changes)
+
+
+def _rounded(name: str, value: float) -> float:
+    return min(math.ceil(value), _LARGEST[name]) if name in _LARGEST else float(f"{value:.3g}")

@@ -1,0 +1,52 @@
+"""What a model learns without labels: term weights, features, and their moments in the corpus."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ssokse.model.features import Encode, KernelFeatures
+from ssokse.model.weighting import weigh
+from ssokse.native.arrays import Array, steady_product
+
+
+@dataclass(frozen=True)
+class Space:
+    """A document is a weighted row x of terms, and the encoder reads m features k of that row.
+
+    The reconstruction loss of a whole corpus depends on it only through the mean of k kᵀ. So
+    one pass over the shards stands for every document at every training step.
+    """
+
+    term_weights: Array  # (terms,)
+    features: KernelFeatures
+    mean: Array  # (m,): of k
+    moments: Array  # (m, m): the mean of k kᵀ
+    documents: int  # That the mean and the moments are of.
+    shrinkage: Array  # (r,): the scale at which the labels read each axis of the code.
+    normalised: bool  # Whether they read it centred and at length one.
+    direct_scale: float  # Of x beside the code, where one penalty covers the weights of both.
+
+    @property
+    def rank(self) -> int:
+        return len(self.shrinkage)
+
+    @property
+    def whitened(self) -> bool:
+        """Whether the features are orthonormal axes of the kernel's space, largest first."""
+        return self.features.basis is not None
+
+    def rows(self, counts: csr_array) -> csr_array:
+        return weigh(counts, self.term_weights)
+
+    def first_encoder(self, seed: int) -> Array:
+        """(m, r): kernel PCA, the optimum of reconstruction; or else small random weights."""
+        shape = len(self.mean), self.rank
+        if self.whitened:
+            return np.eye(*shape, dtype=np.float32)
+        return np.random.default_rng(seed).normal(0, 0.01, shape).astype(np.float32)
+
+    def starting_codes(self, seed: int) -> tuple[Encode, Array]:
+        """How the first encoder encodes rows, and the mean of its codes."""
+        encoder = self.first_encoder(seed) * self.shrinkage
+        return self.features.fold(encoder), steady_product(self.mean, encoder)

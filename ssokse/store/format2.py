@@ -1,0 +1,188 @@
+"""Format 2: what is stored, under which key.
+
+Keys are spelt out so that renaming a field changes no file. Whatever gives a weight its meaning
+is among them, so that changing a default changes no stored model.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_array
+
+from ssokse.model.decisions import Decisions
+from ssokse.model.features import KernelFeatures
+from ssokse.model.forward import Names, Weights
+from ssokse.model.history import Origin, Quality, Recipe, Training
+from ssokse.model.kernels import make_kernel
+from ssokse.model.labels import LabelSet
+from ssokse.model.model import Model
+from ssokse.model.space import Space
+from ssokse.native.arrays import Array
+from ssokse.settings import Addition, Settings
+from ssokse.text.analyser import Analyser
+
+_SETTINGS = (
+    *("language", "min_df", "max_terms", "seed", "kernel", "gamma", "budget", "rank"),
+    *("alpha", "beta", "lambda1", "lambda2", "lambda3"),
+    *("steps", "folds", "learning_rate", "encoder_rate"),
+)
+_SPARSE = ("data", "indices", "indptr", "shape")
+Json = dict[str, Any]
+Arrays = dict[str, Array]
+
+
+class Stored(NamedTuple):
+    description: Json
+    arrays: Arrays
+    labelled: pa.Table | None
+
+
+def encode(model: Model) -> Stored:
+    space, weights, decisions = model.space, model.weights, model.decisions
+    kernel = space.features.kernel
+    description = {
+        "settings": {key: getattr(model.settings, key) for key in _SETTINGS},
+        # Those that are on, so that an addition of a later release is off.
+        "additions": [addition for addition in Addition if model.settings.uses(addition)],
+        "analyser": model.analyser and model.analyser.to_json(),
+        "vocabulary": model.vocabulary,
+        "words": model.words,
+        "labels": list(model.labels),
+        "label_names": dict(model.labels.names),
+        "kernel": {"name": kernel.name, **kernel.parameters},
+        "space": {
+            "documents": space.documents,
+            "whitened": space.whitened,
+            "normalised": space.normalised,
+            "direct_scale": space.direct_scale,
+        },
+        "decisions": {
+            "slope": decisions.slope,
+            "intercept": decisions.intercept,
+            "shared": decisions.shared,
+            "floor": decisions.floor,
+        },
+        "training": _encode_training(model.training),
+    }
+    arrays = {
+        "space.term_weights": space.term_weights,
+        **_flatten("space.budget", kernel.budget),
+        "space.mean": space.mean,
+        "space.moments": space.moments,
+        "space.shrinkage": space.shrinkage,
+        **_flatten("names.rows", model.names.rows),
+        "names.axes": model.names.axes,
+        "weights.encoder": weights.encoder,
+        "weights.decoder": weights.decoder,
+        "weights.head": weights.head,
+        **_flatten("weights.direct", weights.direct),
+        "weights.bias": weights.bias,
+        "weights.gains": weights.gains,
+        "decisions.thresholds": decisions.thresholds,
+        "decisions.precisions": decisions.precisions,
+        "base_rates": model.base_rates,
+    }
+    if space.features.basis is not None:
+        arrays["space.basis"] = space.features.basis
+    return Stored(description, arrays, model.labelled)
+
+
+def decode(stored: Stored) -> Model:
+    """Raises KeyError for anything that is missing."""
+    description, arrays, labelled = stored
+    off = tuple(str(each) for each in Addition if each not in description["additions"])
+    return Model(
+        settings=Settings(without=off, **{key: description["settings"][key] for key in _SETTINGS}),
+        analyser=description["analyser"] and Analyser.from_json(description["analyser"]),
+        vocabulary=description["vocabulary"],
+        words=description["words"],
+        labels=LabelSet(tuple(description["labels"]), description["label_names"]),
+        names=Names(rows=_sparse("names.rows", arrays), axes=arrays["names.axes"]),
+        space=_decode_space(description, arrays),
+        weights=Weights(
+            encoder=arrays["weights.encoder"],
+            decoder=arrays["weights.decoder"],
+            head=arrays["weights.head"],
+            direct=_sparse("weights.direct", arrays),
+            bias=arrays["weights.bias"],
+            gains=arrays["weights.gains"],
+        ),
+        decisions=_decode_decisions(description["decisions"], arrays),
+        base_rates=arrays["base_rates"],
+        training=_decode_training(description["training"]),
+        labelled=labelled,
+    )
+
+
+def _decode_space(description: Json, arrays: Arrays) -> Space:
+    space = description["space"]
+    kernel = make_kernel(budget=_sparse("space.budget", arrays), **description["kernel"])
+    return Space(
+        term_weights=arrays["space.term_weights"],
+        features=KernelFeatures(kernel, arrays["space.basis"] if space["whitened"] else None),
+        mean=arrays["space.mean"],
+        moments=arrays["space.moments"],
+        documents=space["documents"],
+        shrinkage=arrays["space.shrinkage"],
+        normalised=space["normalised"],
+        direct_scale=space["direct_scale"],
+    )
+
+
+def _decode_decisions(decisions: Json, arrays: Arrays) -> Decisions:
+    return Decisions(
+        slope=decisions["slope"],
+        intercept=decisions["intercept"],
+        shared=decisions["shared"],
+        thresholds=arrays["decisions.thresholds"],
+        floor=decisions["floor"],
+        precisions=arrays["decisions.precisions"],
+    )
+
+
+def _encode_training(training: Training) -> Json:
+    quality = training.held_out
+    return {
+        "origin": training.origin,
+        "documents": training.documents,
+        "labelled": training.labelled,
+        "calibrated_on": training.calibrated_on,
+        "recipe": {"lambda3": training.recipe.lambda3, "steps": training.recipe.steps},
+        "held_out": quality
+        and {
+            "documents": quality.documents,
+            "average_precision": quality.average_precision,
+            "f1": quality.f1,
+            "chance": quality.chance,
+        },
+        "reference": training.reference,
+    }
+
+
+def _decode_training(training: Json) -> Training:
+    quality = training["held_out"]
+    if quality:
+        keys = "documents", "average_precision", "f1", "chance"
+        quality = Quality(*(quality[key] for key in keys))
+    return Training(
+        origin=Origin(training["origin"]),
+        documents=training["documents"],
+        labelled=training["labelled"],
+        calibrated_on=training["calibrated_on"],
+        recipe=Recipe(training["recipe"]["lambda3"], training["recipe"]["steps"]),
+        held_out=quality,
+        reference=training["reference"],
+    )
+
+
+def _flatten(key: str, matrix: csr_array) -> Arrays:
+    return {f"{key}.{part}": np.asarray(getattr(matrix, part)) for part in _SPARSE}
+
+
+def _sparse(key: str, arrays: Mapping[str, Array]) -> csr_array:
+    *parts, shape = (arrays[f"{key}.{part}"] for part in _SPARSE)
+    matrix = csr_array(tuple(parts), tuple(shape.tolist()))
+    matrix.check_format()  # Compiled code trusts these indices.
+    return matrix

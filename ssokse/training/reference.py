@@ -1,0 +1,37 @@
+"""Note how a model tags its own corpus, for later runs to be compared with."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ssokse.corpus import vectors
+from ssokse.corpus.corpus import Corpus
+from ssokse.inference.scoring import Scorer
+from ssokse.model.history import Reference
+from ssokse.model.model import Model
+from ssokse.options import Rule
+
+DOCUMENTS = 5000  # Gives any rate to within 1.4 points, nineteen times in twenty.
+
+
+def with_reference(model: Model, corpus: Corpus) -> Model:
+    table = corpus.sample[:DOCUMENTS]
+    if len(table) < model.training.reference.get("documents", 0):
+        return model  # A small update says less about the corpus than the reference it has.
+    counts = vectors.counts_of(table, len(model.vocabulary))
+    scorer, given, untagged = Scorer(model), np.zeros(len(model.labels)), 0
+    for scores in scorer.score_all(counts):
+        chosen = scorer.choose(scores, Rule())
+        given += chosen.sum(0)
+        untagged += int((~chosen.any(1)).sum())
+    # A term that only just made the vocabulary would be unknown had its document come later.
+    least = model.settings.least_frequency(corpus.documents)
+    marginal = counts.data[corpus.frequencies[counts.indices] <= least].sum()
+    unknown = table["unknown"].to_numpy().sum()
+    reference = Reference(
+        documents=len(table),
+        unknown_word_rate=float((unknown + marginal) / max(unknown + counts.data.sum(), 1)),
+        untagged_share=untagged / max(len(table), 1),
+        label_frequencies=dict(zip(model.labels, given / max(len(table), 1), strict=True)),
+    )
+    return replace(model, training=replace(model.training, reference=reference))
