@@ -1,4 +1,6 @@
-PYTHON ?= python3.11
+# The newest supported Python that is on the PATH, or that pyenv has.
+PYTHON ?= $(shell for version in 3.13 3.12 3.11; do PYENV_VERSION=$$version python$$version \
+	-c 'import ensurepip, sys; print(sys.executable)' 2>/dev/null && break; done)
 VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
@@ -30,11 +32,15 @@ test-flink: $(READY) flink-jars
 benchmark-setup: $(READY)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[benchmarks]'
 
-$(READY): setup.py constraints.txt
-	$(PYTHON) -m venv $(VENV)
+$(BIN)/pip:
+	$(or $(PYTHON),$(error ssokse needs Python 3.11, 3.12 or 3.13)) -m venv $(VENV)
+
+$(READY): setup.py constraints.txt | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[gcp,aws,test]'
 	touch $@
 
-# Pin what is installed now.
+# Pin what is installed now. Beam wants google-apitools by Python's version, so those lines stay.
 constraints:
-	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+	by_python=$$(grep '^google-apitools==' constraints.txt); \
+	$(BIN)/python -m pip freeze --exclude-editable --exclude google-apitools > constraints.txt; \
+	echo "$$by_python" >> constraints.txt

@@ -1,3 +1,4 @@
+import os
 import re
 from pathlib import Path
 
@@ -5,7 +6,14 @@ from setuptools import find_packages, setup
 
 HERE = Path(__file__).parent
 PACKAGES = ["ssokse", "transforms", "pipeline_options", "beam_pipeline"]
-BEAM = ">=2.79,<2.80"  # The local runner builds on parts of Beam that are not public.
+BEAM = ">=2.79,<2.80"  # pipeline_options/runners/beam_private.py needs this one release.
+NOT_LINUX_ON_ARM = 'platform_system != "Linux" or platform_machine != "aarch64"'
+TRAINING = [
+    "tensorflow>=2.21,<2.22",
+    f"tensorflow-transform>=1.21,<1.22; {NOT_LINUX_ON_ARM}",  # It has no wheel there.
+]
+# Workers never train. An extra can only add, so their image sets this to go without TensorFlow.
+FOR_A_WORKER = bool(os.environ.get("SSOKSE_WORKER"))
 
 setup(
     name="ssokse",
@@ -14,31 +22,39 @@ setup(
     long_description=(HERE / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0",
-    python_requires=">=3.11,<3.12",
+    python_requires=">=3.11,<3.14",
     packages=find_packages(include=[*PACKAGES, *(f"{name}.*" for name in PACKAGES)]),
     package_data={"": ["py.typed", "*.html"]},
     entry_points={"console_scripts": ["ssokse = beam_pipeline.cli:script"]},
     install_requires=[
         f"apache-beam{BEAM}",
+        "backports.zstd>=1.2,<2",
+        "grpcio>=1.67,<2",
         "jinja2>=3.1,<4",
         "joblib>=1.4,<2",
+        "llvmlite>=0.50,<0.51",
         "matplotlib>=3.9,<4",
         "msgspec>=0.19,<1",
-        "numba>=0.68,<1",
+        "numba>=0.68,<0.69",  # We use its intrinsics, which any release may change.
         "numpy>=2.2,<3",
+        "openpyxl>=3.1,<4",
         "packaging>=24,<30",
+        "protobuf>=5,<8",
         "pyarrow>=26,<27",
         "PyStemmer>=3.1,<3.2",  # Another release may stem a word otherwise than a model expects.
         "regex>=2026.1,<2029",
+        "requests>=2.32,<3",
         "scikit-learn>=1.8,<2",
         "scipy>=1.15,<2",
+        "selectolax>=1.0,<2",
         "stopwords>=1.0.2,<2",
-        "tensorflow>=2.21,<2.22",
-        "tensorflow-transform>=1.21,<1.22",
         "threadpoolctl>=3.5,<4",
         "tqdm>=4.66,<5",
+        "wheel>=0.45,<1",
+        *([] if FOR_A_WORKER else TRAINING),
     ],
     extras_require={
+        "train": TRAINING,
         "gcp": [f"apache-beam[gcp]{BEAM}"],
         "aws": [f"apache-beam[aws]{BEAM}"],
         "test": [

@@ -11,6 +11,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from ssokse.errors import UsageError
 from ssokse.progress import bar, log
 
 _REFRESH_SECONDS = 0.2  # Often enough for a progress bar to look alive.
@@ -39,6 +40,10 @@ def import_quietly(name: str, verbose: bool) -> ModuleType:
             with open(os.devnull, "w") as nowhere:
                 os.dup2(nowhere.fileno(), 2)
         return import_module(name)
+    except ModuleNotFoundError as error:
+        if error.name == "tensorflow":  # As in the image of a worker.
+            raise UsageError("training needs TensorFlow: install ssokse's `train` extra") from None
+        raise
     finally:
         os.dup2(saved, 2)
         os.close(saved)

@@ -1,9 +1,14 @@
-# A Beam worker with ssokse installed. From the root of the repository:
-#   docker build --file deploy/Dockerfile --tag ssokse-worker .
+# A Beam worker with ssokse installed, without TensorFlow. From the root of the repository:
+#   docker build --platform linux/amd64 --build-arg PYTHON=3.11 \
+#       --file deploy/Dockerfile --tag ssokse-worker .
 # Python and Beam must be the versions that submit the job.
-FROM apache/beam_python3.11_sdk:2.79.0
+ARG PYTHON=3.11
+FROM apache/beam_python${PYTHON}_sdk:2.79.0
 
+# Add `teacher` for workers that run a teacher, and `train` for an image that itself trains.
+ARG EXTRAS=gcp,aws
 COPY . /opt/ssokse
-RUN pip install --no-cache-dir --constraint /opt/ssokse/constraints.txt "/opt/ssokse[gcp,aws]"
+RUN SSOKSE_WORKER=1 pip install --no-cache-dir --constraint /opt/ssokse/constraints.txt \
+    "/opt/ssokse[${EXTRAS}]"
 
 # The entry point stays Beam's boot program, which runners rely on.

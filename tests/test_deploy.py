@@ -5,12 +5,12 @@ import json
 import re
 import runpy
 import shlex
-import sys
 from importlib import metadata
 from pathlib import Path
 
 import pytest
 import yaml
+from packaging.requirements import Requirement
 
 from ssokse import errors
 
@@ -26,6 +26,7 @@ PARAMETERS = {
     "model": "gs://bucket/model",
     "input": "gs://bucket/a.jsonl,gs://bucket/b/*",
     "output": "gs://bucket/tags",
+    "sdk_container_image": "registry.example.com/ssokse-worker:1",
     "incremental": "true",
     "all_scores": "true",
     "settings": "/template/settings.toml",
@@ -60,10 +61,10 @@ def dag_constant(name):
     return next(ast.literal_eval(node.value) for node in assignments if node.targets[0].id == name)
 
 
-def test_worker_image_has_our_python_and_beam_and_keeps_its_entry_point():
+def test_worker_image_has_our_beam_and_keeps_its_entry_point():
     steps = instructions(DEPLOY / "Dockerfile")
-    python = "{}.{}".format(*sys.version_info)
-    assert steps[0] == ["FROM", f"apache/beam_python{python}_sdk:{metadata.version('apache-beam')}"]
+    image = f"apache/beam_python${{PYTHON}}_sdk:{metadata.version('apache-beam')}"
+    assert steps[:2] == [["ARG", "PYTHON=3.11"], ["FROM", image]]
     assert "ENTRYPOINT" not in [step[0] for step in steps]
 
 
@@ -73,8 +74,24 @@ def test_worker_image_is_given_what_it_installs():
     for name in {*packages, "setup.py", "constraints.txt"}:
         assert name in kept
         assert (ROOT / name).exists()
-    extras = re.search(r"ssokse\[(.+)\]", (DEPLOY / "Dockerfile").read_text())[1].split(",")
+    extras = re.search(r"ARG EXTRAS=(.+)", (DEPLOY / "Dockerfile").read_text())[1].split(",")
     assert set(extras) <= set(metadata.metadata("ssokse").get_all("Provides-Extra"))
+
+
+def test_only_a_workers_install_goes_without_tensorflow(monkeypatch):
+    def installed(**machine):
+        arguments = {}
+        monkeypatch.setattr("setuptools.setup", lambda **given: arguments.update(given))
+        runpy.run_path(str(ROOT / "setup.py"))
+        required = map(Requirement, arguments["install_requires"])
+        return {each.name for each in required if not each.marker or each.marker.evaluate(machine)}
+
+    usual = installed(platform_machine="x86_64")
+    arm = installed(platform_system="Linux", platform_machine="aarch64")
+    assert usual - arm == {"tensorflow-transform"}
+    (install,) = (step for step in instructions(DEPLOY / "Dockerfile") if step[0] == "RUN")
+    monkeypatch.setenv(*install[1].split("="))
+    assert usual - installed() == {"tensorflow", "tensorflow-transform"}
 
 
 def test_template_image_runs_the_launcher_that_it_copies():
@@ -100,6 +117,7 @@ def test_launcher_translates_parameters_and_passes_the_rest_on():
     assert launcher_command(PARAMETERS | {"all_scores": "false"}, "--runner=DataflowRunner") == [
         *("annotate", "--input", "gs://bucket/a.jsonl", "gs://bucket/b/*", "--incremental"),
         *("--model=gs://bucket/model", "--output=gs://bucket/tags"),
+        "--sdk_container_image=registry.example.com/ssokse-worker:1",
         *("--settings=/template/settings.toml", "--runner=DataflowRunner"),
     ]
 

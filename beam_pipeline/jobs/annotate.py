@@ -58,7 +58,7 @@ def run(command: Annotate) -> dict[str, Any]:
                 publication.publish([])
             manifest = read_manifest(output)
     if not manifest or manifest["run"] != publication.run:
-        if job.runner.name != "dataflow":  # Which may only have been given a template.
+        if job.runner.waits:
             raise SsokseError(f"the job left no manifest in {output}; its workers must share it")
         return result | {"submitted": True}
     for warning in manifest["warnings"]:

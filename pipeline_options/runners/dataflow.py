@@ -1,13 +1,14 @@
-"""Checks and defaults for running on Google Cloud Dataflow."""
+"""Checks, defaults and submission for Google Cloud Dataflow."""
 
-import importlib
 import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
+import apache_beam as beam
 from apache_beam.options.pipeline_options import (
     GoogleCloudOptions,
     PipelineOptions,
@@ -16,9 +17,12 @@ from apache_beam.options.pipeline_options import (
     WorkerOptions,
 )
 
+from pipeline_options.runners import beam_private
 from pipeline_options.runners.shipping import build_wheel
 from ssokse.errors import UsageError
+from ssokse.progress import log
 
+_CONSOLE = "https://console.cloud.google.com/dataflow/jobs"
 _PROJECT = re.compile(r"[a-z][-a-z0-9:.]+[a-z0-9]")
 _REGION = re.compile(r"[a-z]+(-[a-z]+)+[0-9]+")
 _JOB_NAME = re.compile(r"[a-z]([-a-z0-9]*[a-z0-9])?")
@@ -52,6 +56,16 @@ def configured(options: PipelineOptions, locations: Mapping[str, str]) -> Iterat
             yield
         finally:
             setup.extra_packages = given
+
+
+def submit(pipeline: beam.Pipeline, options: PipelineOptions) -> Any:
+    """Start `pipeline`, and return its job. A template or a dry run starts none."""
+    job = pipeline.run()
+    if getattr(job, "has_job", False):
+        cloud = options.view_as(GoogleCloudOptions)
+        page = f"{_CONSOLE}/{cloud.region}/{job.job_id()}?project={cloud.project}"
+        log.info("Dataflow job %s: %s", job.job_id(), page)
+    return job
 
 
 def _check_names(cloud: GoogleCloudOptions) -> None:
@@ -92,6 +106,6 @@ def _check_locations(options: PipelineOptions, locations: Mapping[str, str]) -> 
 
 def _check_client() -> None:
     try:
-        importlib.import_module("apache_beam.runners.dataflow.internal.apiclient")
+        beam_private.dataflow_client()
     except ImportError as error:
         raise UsageError(f"Dataflow needs ssokse's `gcp` extra installed ({error})") from error

@@ -1,33 +1,34 @@
-"""Checks and defaults for running on Apache Flink."""
+"""Checks, defaults and submission for Apache Flink.
+
+A pipeline goes to the cluster inside a jar, through Flink's REST API. Beam's usual way is to start
+a job server, which runs code for anyone who can reach the submitting machine.
+"""
 
 import argparse
-import json
-import logging
 import os
-import shutil
-import urllib.request
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from http.client import HTTPException
+from typing import Any
 
+import apache_beam as beam
 from apache_beam.options.pipeline_options import (
     FlinkRunnerOptions,
-    JobServerOptions,
     PipelineOptions,
     PortableOptions,
     SetupOptions,
 )
 from apache_beam.version import __version__ as beam_version
 
-from ssokse.errors import SsokseError, UsageError
+from pipeline_options.runners import beam_private
+from pipeline_options.runners.flink_rest import FlinkCluster, Slots
+from ssokse.errors import UsageError
+from ssokse.progress import log
 
-_LOG = logging.getLogger(__name__)
-
-# With these for a master, the job server runs Flink inside itself.
-_EMBEDDED = ("[auto]", "[local]")
-_WORKER_IDLE_MILLIS = 60_000
+_EMBEDDED = ("[auto]", "[local]")  # With these for a master, a job server runs Flink in itself.
+_UNKNOWN_SLOTS = Slots(free=0, total=0, per_task_manager=0)
+_WORKER_IDLE_MILLIS = 60_000  # Longer than the gap between two stages.
 _RETRIES = 3
-_RETRY_DELAY_MILLIS = 10_000
+_RETRY_DELAY_MILLIS = 10_000  # Time for a lost TaskManager's replacement to register.
 
 
 class _RestartOptions(PipelineOptions):  # type: ignore[misc]
@@ -48,24 +49,37 @@ def configured(options: PipelineOptions, locations: Mapping[str, str]) -> Iterat
     flink = options.view_as(FlinkRunnerOptions)
     portable = options.view_as(PortableOptions)
     if not portable.job_endpoint:
-        _check_job_server(options)
-        if flink.flink_master in _EMBEDDED and not portable.environment_type:
-            portable.environment_type = "LOOPBACK"
+        _check_cluster(flink)
     _check_workers(portable)
     for flag, location in locations.items():
         _check_location(flag, location, portable.environment_type)
 
-    if flink.flink_master not in _EMBEDDED and not portable.job_endpoint:
-        slots = _count_slots(flink.flink_master)
-        # The job server never asks the cluster: left alone, it uses a single slot.
-        if flink.parallelism == -1 and slots:
-            flink.parallelism = slots
-    _set_defaults(options)
+    slots = _UNKNOWN_SLOTS
+    if not portable.job_endpoint:
+        flink.flink_submit_uber_jar = True
+        slots = FlinkCluster(flink.flink_master).slots()
+        if not slots.total:
+            log.warning("The Flink cluster has no TaskManager yet, so the job will wait for one")
+    _set_defaults(options, slots)
     yield
 
 
-def _check_job_server(options: PipelineOptions) -> None:
-    flink = options.view_as(FlinkRunnerOptions)
+def submit(pipeline: beam.Pipeline, options: PipelineOptions) -> Any:
+    """Start `pipeline`, and return its job."""
+    if options.view_as(PortableOptions).job_endpoint:  # The user's own job server.
+        with beam_private.servers_on_loopback():
+            return pipeline.run()
+    cluster = FlinkCluster(options.view_as(FlinkRunnerOptions).flink_master)
+    jar = beam_private.pack_flink_jar(pipeline)
+    try:
+        job = cluster.run(jar)
+    finally:
+        jar.unlink()
+    log.info("Flink job %s: %s", job.id, job.page)
+    return job
+
+
+def _check_cluster(flink: FlinkRunnerOptions) -> None:
     jar = flink.flink_job_server_jar
     if not jar:
         raise UsageError(
@@ -75,10 +89,11 @@ def _check_job_server(options: PipelineOptions) -> None:
         )
     if "://" not in jar and not os.path.isfile(jar):
         raise UsageError(f"--flink_job_server_jar: {jar} is not a file")
-    java = options.view_as(JobServerOptions).job_server_java_launcher
-    needs_java = flink.flink_master in _EMBEDDED or not flink.flink_submit_uber_jar
-    if needs_java and not shutil.which(java):
-        raise UsageError(f"Flink's job server needs Java, and {java} was not found")
+    if flink.flink_master in _EMBEDDED:
+        raise UsageError(
+            "Flink needs --flink_master=HOST:PORT, because Beam's embedded Flink is open to the "
+            "whole network; to run on this machine, leave out --runner"
+        )
 
 
 def _check_workers(portable: PortableOptions) -> None:
@@ -102,30 +117,20 @@ def _check_location(flag: str, location: str, workers: str) -> None:
         raise UsageError(f"{flag}: workers run in another folder, so {location} must be absolute")
 
 
-def _count_slots(master: str) -> int:
-    """The cluster's free slots, or all of them when it is busy and the job has to queue."""
-    url = master.strip().rstrip("/")
-    if not url.startswith(("http://", "https://")):
-        url = f"http://{url}"
-    if url.startswith("https:"):
-        return 0  # The certificates for it are in Java's key stores, out of our reach.
-    # Flink's client does not use the environment's proxies, so neither does this.
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    try:
-        with opener.open(f"{url}/overview", timeout=30) as response:
-            overview = json.load(response)
-        slots = int(overview["slots-available"] or overview["slots-total"])
-    except (OSError, HTTPException, ValueError, KeyError, TypeError) as error:
-        raise SsokseError(f"--flink_master: no Flink cluster answers at {url} ({error})") from error
-    if not slots:
-        _LOG.warning("The Flink cluster has no TaskManager yet, so the job will wait for one.")
-    return slots
+def _set_defaults(options: PipelineOptions, slots: Slots) -> None:
+    # Beam never asks the cluster, and would use one slot. On a busy cluster the job queues.
+    flink = options.view_as(FlinkRunnerOptions)
+    if flink.parallelism == -1 and slots.total:
+        flink.parallelism = slots.free or slots.total
 
-
-def _set_defaults(options: PipelineOptions) -> None:
-    # Without a cache, a worker is stopped between stages and has to load the model again.
+    # Beam would share one Python process, and so one core, among all the slots of a TaskManager.
+    # With 0 it goes by the machine's cores.
     portable = options.view_as(PortableOptions)
-    if portable.environment_cache_millis == 0:  # A zero from the command line is the text "0".
+    if portable.sdk_worker_parallelism == 1:  # A number from the command line stays text.
+        portable.sdk_worker_parallelism = slots.per_task_manager
+
+    # Without a cache, a worker is stopped between stages and has to load the model again.
+    if portable.environment_cache_millis == 0:
         portable.environment_cache_millis = _WORKER_IDLE_MILLIS
 
     # Flink does not restart a job that takes no checkpoints unless it is told to.

@@ -2,29 +2,30 @@
 
 Plain `DirectRunner` downloads Prism. `FnApiRunner`'s own workers each import Beam again, take
 the current folder onto their import path, hang the job if they die, and are served on every
-network interface. So we give that runner an environment of our own.
+network interface. So we give that runner workers of our own.
 """
 
+import io
 import multiprocessing
 import os
 import signal
 import sys
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
-from types import SimpleNamespace
-from typing import Any
+from typing import NoReturn
 
-import grpc
-from apache_beam.runners.portability.fn_api_runner import FnApiRunner, worker_handlers
-from apache_beam.runners.worker.sdk_worker import SdkHarness
-from apache_beam.transforms import environments
+from apache_beam.transforms.environments import Environment
 from threadpoolctl import threadpool_limits
 
+from pipeline_options.runners import beam_private
+from pipeline_options.runners.signals import STOP_SIGNALS, postponing_stops
+from ssokse.errors import SsokseError
+
 WORKER_BYTES = 16 << 20  # Input that makes one more worker worth its start.
-_URN = "ssokse:env:forked:v1"
-_LOOPBACK = "127.0.0.1"
+# Beam would wait for a dead worker for ever, and only a signal interrupts that wait.
+_WORKER_LOST = signal.SIGUSR1
 
 
 def worker_count(input_bytes: int) -> int:
@@ -36,47 +37,61 @@ def worker_count(input_bytes: int) -> int:
 
 
 @contextmanager
-def forked_workers(count: int) -> Iterator[environments.Environment]:
+def forked_workers(count: int) -> Iterator[Environment]:
     """Enter before any lock is taken, and before gRPC or TensorFlow has started a thread."""
-    os.environ["no_grpc_proxy"] = _LOOPBACK  # noqa: SIM112
-    pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _become_worker)
-    pool.submit(int).result()  # The first task forks them all.
-
-    class Handler(worker_handlers.GrpcWorkerHandler):  # type: ignore[misc]
-        def host_from_worker(self) -> str:
-            return _LOOPBACK
-
-        def start_worker(self) -> None:
-            self.work = pool.submit(_serve, self.control_address, self.worker_id)
-            self.work.add_done_callback(_stop_if_lost)
-
-        def stop_worker(self) -> None:
-            self.work.result()
-
-    worker_handlers.WorkerHandler.register_environment(_URN, None)(lambda _, *rest: Handler(*rest))
-    worker_handlers.grpc = SimpleNamespace(**vars(grpc) | {"server": _loopback_server})
+    os.environ["no_grpc_proxy"] = beam_private.LOOPBACK  # noqa: SIM112
+    workers = _Workers(count)
+    usual_handler = signal.signal(_WORKER_LOST, _raise_lost)
     try:
-        yield _Forked(capabilities=environments.python_sdk_capabilities())
+        workers.fork()
+        with beam_private.servers_on_loopback():
+            yield beam_private.own_workers(workers.start, workers.stop)
     finally:
-        worker_handlers.grpc = grpc
-        pool.shutdown(wait=False)
+        workers.kill()
+        signal.signal(_WORKER_LOST, usual_handler)
 
 
-def runner(environment: environments.Environment | None = None) -> FnApiRunner:
-    return FnApiRunner(default_environment=environment)
+class _Workers:
+    def __init__(self, count: int) -> None:
+        self._pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _become_worker)
+        self._processes: set[multiprocessing.process.BaseProcess] = set()
+        self._ending = False
+
+    def fork(self) -> None:
+        others = set(multiprocessing.active_children())
+        with postponing_stops():  # Python drops an exception that is raised in a fork's hooks.
+            self._pool.submit(int).result()  # The first task forks them all.
+            self._processes = set(multiprocessing.active_children()) - others
+
+    def start(self, address: str, worker_id: str) -> Future[None]:
+        try:
+            work = self._pool.submit(beam_private.serve, address, worker_id)
+        except BrokenExecutor:  # It was lost between two pipelines.
+            _raise_lost()
+        work.add_done_callback(self._report_if_lost)
+        return work
+
+    def stop(self, work: Future[None]) -> None:
+        if sys.exception():  # The pipeline is failing, so the rest of its work is of no use.
+            self.kill()
+        else:
+            work.result()
+
+    def kill(self) -> None:
+        """Every job is safe to stop at any moment."""
+        self._ending = True
+        for process in self._processes:
+            process.kill()
+        self._pool.shutdown(wait=False)
+
+    def _report_if_lost(self, work: Future[None]) -> None:
+        if work.exception() and not self._ending:
+            self._ending = True
+            signal.pthread_kill(threading.main_thread().ident or 0, _WORKER_LOST)
 
 
-@environments.Environment.register_urn(_URN, None)
-class _Forked(environments.EmbeddedPythonEnvironment):  # type: ignore[misc]
-    def to_runner_api_parameter(self, _: Any) -> tuple[str, None]:
-        return _URN, None
-
-
-def _loopback_server(*args: Any, **kwargs: Any) -> grpc.Server:
-    server = grpc.server(*args, **kwargs)
-    bind = server.add_insecure_port
-    server.add_insecure_port = lambda _: bind(f"{_LOOPBACK}:0")
-    return server
+def _raise_lost(*_signal: object) -> NoReturn:
+    raise SsokseError("a worker stopped, perhaps because the machine ran out of memory")
 
 
 def _become_worker() -> None:
@@ -86,19 +101,8 @@ def _become_worker() -> None:
         driver.join()
         os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for number in STOP_SIGNALS:  # They reach the whole group, and the driver decides what follows.
+        signal.signal(number, signal.SIG_IGN)
+    sys.stderr = io.StringIO()  # Beam prints each traceback here, and also sends it to the driver.
     threading.Thread(target=follow_driver, daemon=True).start()
     threadpool_limits(1)
-
-
-def _serve(address: str, worker_id: str) -> None:
-    SdkHarness(address, worker_id=worker_id).run()
-
-
-def _stop_if_lost(work: Future[None]) -> None:
-    # The runner would wait for ever, and every job is safe to stop at any moment.
-    if error := work.exception():
-        print(
-            f"ssokse: a worker stopped, perhaps out of memory: {error}", file=sys.stderr, flush=True
-        )
-        os._exit(1)

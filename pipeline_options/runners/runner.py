@@ -1,34 +1,39 @@
 """One way to run a pipeline, whichever runner the flags name."""
 
 import argparse
-import re
+import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import apache_beam as beam
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.metrics import MetricsFilter
 from apache_beam.options import pipeline_options as beam_options
+from apache_beam.runners.runner import PipelineState
 from threadpoolctl import threadpool_limits
 
-from pipeline_options.flags import suggestion
-from pipeline_options.runners import flink, local
-from ssokse import errors
+from pipeline_options.fields import suggestion
+from pipeline_options.runners import beam_private, local
+from pipeline_options.runners.failures import known_cause, last_words
+from pipeline_options.runners.signals import postponing_stops
 from ssokse.errors import SsokseError, UsageError
+from ssokse.progress import log
 
 Build = Callable[[beam.Pipeline], object]
 _LOCAL = ("direct", "fnapi", "switchingdirect", "bundlebaseddirect")
-# A worker's exception reaches the driver as the text of its traceback.
-_OURS = re.compile(r"ssokse\.errors\.(\w+): (.*?)(?: \[while running|$)", re.MULTILINE)
-_SYSTEM = re.compile(r"(\[Errno \d+\] .*?)(?: \[while running|$)", re.MULTILINE)
+_CLUSTERS = ("flink", "dataflow")  # Each has a module here, with `configured` and `submit`.
+_WORKER_PLUGIN = "pipeline_options.runners.worker_plugin"
 
 
 class Runner:
+    """Runs pipelines as Beam's `flags` say, and adds up their counters."""
+
     def __init__(self, flags: Sequence[str]) -> None:
         self.flags = list(flags)
-        unknown = _unknown(self.flags)
+        unknown = _unknown_flags(self.flags)
         self.options = beam_options.PipelineOptions(self.flags)
         name = self.options.view_as(beam_options.StandardOptions).runner or "direct"
         self.name = name.rpartition(".")[2].lower().removesuffix("runner")
@@ -38,23 +43,27 @@ class Runner:
             flag = word.partition("=")[0]
             if self.is_local or ("-" in flag[2:] and flag.startswith("--")):
                 raise UsageError(f"unknown option {flag}{suggestion(flag)}")
-        self.waits = not self.options.view_as(beam_options.GoogleCloudOptions).template_location
         self.counters: dict[str, int] = {}
         self._workers, self._environment, self._pool = 1, None, ExitStack()
         FileSystems.set_options(self.options)
 
-    @contextmanager
-    def checked(self, locations: Mapping[str, str]) -> Iterator[None]:
-        """Refuse settings that a cluster cannot use, before any file is touched."""
-        with ExitStack() as stack:
-            if self.name in ("flink", "dataflow"):
-                module = (
-                    flink
-                    if self.name == "flink"
-                    else import_module("pipeline_options.runners.dataflow")
-                )
-                stack.enter_context(module.configured(self.options, locations))
-            yield
+    @property
+    def waits(self) -> bool:
+        """False if a pipeline is only described: as a template, or in Dataflow's own dry run."""
+        if self.options.view_as(beam_options.GoogleCloudOptions).template_location:
+            return False
+        return not (
+            self.name == "dataflow" and self.options.view_as(beam_options.TestOptions).dry_run
+        )
+
+    def checked(self, locations: Mapping[str, str]) -> AbstractContextManager[None]:
+        """Refuse settings that a cluster cannot use, before any file is touched.
+
+        `locations` maps a flag's name to the path or URL that the workers will be given for it.
+        """
+        if cluster := self._cluster():
+            return cluster.configured(self.options, locations)  # type: ignore[no-any-return]
+        return nullcontext()
 
     @contextmanager
     def workers(self, input_bytes: int) -> Iterator[None]:
@@ -76,62 +85,79 @@ class Runner:
 
     def run(self, build: Build, here: bool = False) -> None:
         """Build a pipeline and run it to its end; in this process on local files, if `here`."""
-        if here or self.is_local:
-            workers = 1 if here else self._workers
-            options = beam_options.PipelineOptions(
-                self.flags if self.is_local else [],
-                direct_num_workers=workers,
-                direct_running_mode="in_memory",
-                save_main_session=False,
-            )
-            pipeline = beam.Pipeline(local.runner(None if here else self._environment), options)
-        else:
-            pipeline = _remote_pipeline(self.options)
         try:
-            build(pipeline)
-            with threadpool_limits(1):  # As in a worker, so that both round alike.
-                result = pipeline.run()
-            if here or self.waits:
-                if (state := result.wait_until_finish()) != "DONE":
-                    raise SsokseError(f"the job ended as {state}")
-                self._count(result)
+            if here or self.is_local:
+                self._run_locally(build, here)
+            else:
+                self._run_on_cluster(build)
         except Exception as error:
-            if found := _OURS.search(str(error)):
-                raise getattr(errors, found[1])(found[2]) from error
-            if isinstance(error, SsokseError):
-                raise type(error)(str(error).partition(" [while running")[0]) from error
-            if found := _SYSTEM.search(str(error)):
-                raise SsokseError(found[1]) from error
-            if not (here or self.is_local):
-                cause = str(error).strip().rpartition("\n")[2] or type(error).__name__
-                raise SsokseError(f"the job failed: {cause} (--verbose shows more)") from error
-            raise
+            if cause := known_cause(error):
+                raise cause from error
+            if here or self.is_local:
+                raise  # A fault of ours, whose traceback is wanted.
+            raise SsokseError(
+                f"the job failed: {last_words(error)} (--verbose shows more)"
+            ) from error
         finally:
-            FileSystems.set_options(self.options)
+            FileSystems.set_options(self.options)  # Each new pipeline replaces them with its own.
 
-    def _count(self, result: Any) -> None:
-        if self.name == "dataflow" and not getattr(result, "has_job", True):
-            return  # Beam's own dry run.
-        for counter in result.metrics().query(MetricsFilter().with_namespace("ssokse"))["counters"]:
-            stage = re.split("[-/]", counter.key.step.removeprefix("ref_AppliedPTransform_"))[0]
-            name = f"{stage}/{counter.key.metric.name}"
+    def _run_locally(self, build: Build, here: bool) -> None:
+        options = beam_options.PipelineOptions(
+            self.flags if self.is_local else [],
+            direct_num_workers=1 if here else self._workers,
+            direct_running_mode="in_memory",
+            save_main_session=False,
+        )
+        runner = beam_private.local_runner(None if here else self._environment)
+        pipeline = beam.Pipeline(runner, options)
+        build(pipeline)
+        with threadpool_limits(1):  # As in a worker, so that both round alike.
+            self._finish(pipeline.run())
+
+    def _run_on_cluster(self, build: Build) -> None:
+        options = copy.deepcopy(self.options)  # Runners change them as they submit.
+        setup = options.view_as(beam_options.SetupOptions)
+        setup.beam_plugins = [*(setup.beam_plugins or ()), _WORKER_PLUGIN]
+        try:
+            pipeline = beam.Pipeline(options=options)
+        except ValueError as error:  # An unknown runner, or options that it refuses.
+            raise UsageError(" ".join(str(error).split())) from None
+        build(pipeline)
+        cluster, job = self._cluster(), None
+        try:
+            with postponing_stops():  # Until there is a job that can be cancelled.
+                job = cluster.submit(pipeline, options) if cluster else pipeline.run()
+            if self.waits:
+                self._finish(job)
+        except KeyboardInterrupt:
+            if job and self.waits:
+                _cancel(job)
+            raise
+
+    def _cluster(self) -> ModuleType | None:
+        if self.name in _CLUSTERS:
+            return import_module(f"pipeline_options.runners.{self.name}")
+        return None
+
+    def _finish(self, job: Any) -> None:
+        if (state := job.wait_until_finish()) != PipelineState.DONE:
+            raise SsokseError(f"the job ended as {state}")
+        for counter in job.metrics().query(MetricsFilter().with_namespace("ssokse"))["counters"]:
+            name = f"{beam_private.stage_of(counter.key.step)}/{counter.key.metric.name}"
             self.counters[name] = self.counters.get(name, 0) + (counter.result or 0)
 
 
-def _remote_pipeline(options: beam_options.PipelineOptions) -> beam.Pipeline:
+def _cancel(job: Any) -> None:
     try:
-        return beam.Pipeline(options=options)
-    except ValueError as error:  # An unknown runner, or options that it refuses.
-        raise UsageError(" ".join(str(error).split())) from None
+        job.cancel()
+    except Exception as error:
+        log.warning("The job may still be running, so cancel it by hand: %s", last_words(error))
+    else:
+        log.warning("Asked the cluster to cancel the job")
 
 
-def _unknown(flags: list[str]) -> list[str]:
-    """Beam would drop a misspelt flag with only a warning."""
-    parser = beam_options._BeamArgumentParser(allow_abbrev=False, exit_on_error=False)
-    groups = {str(group): group for group in beam_options.PipelineOptions.__subclasses__()}
-    for group in groups.values():
-        group._add_argparse_args(parser)
+def _unknown_flags(flags: list[str]) -> list[str]:
     try:
-        return list(parser.parse_known_args(flags)[1])
+        return beam_private.unknown_flags(flags)
     except argparse.ArgumentError as error:
         raise UsageError(str(error)) from None

@@ -4,9 +4,6 @@ Beam's `--setup_file` needs a source tree and a build. Zipping what was imported
 it works alike from a checkout and from an installed copy.
 """
 
-import base64
-import hashlib
-import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib import metadata
@@ -15,6 +12,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
+from wheel.wheelfile import WheelFile
 
 from ssokse.errors import UsageError
 
@@ -32,18 +30,14 @@ def build_wheel(folder: Path) -> Path:
             "ssokse must be installed to be sent to workers: run `pip install .` in its checkout"
         ) from None
     stem = f"{_NAME}-{installed.version}"
-    files = dict(_sources())
-    files[f"{stem}.dist-info/METADATA"] = _metadata(installed).encode()
-    files[f"{stem}.dist-info/WHEEL"] = _WHEEL.encode()
-    record = f"{stem}.dist-info/RECORD"
-    rows = [f"{name},sha256={_digest(data)},{len(data)}\n" for name, data in files.items()]
-    files[record] = "".join([*rows, f"{record},,\n"]).encode()
-
     path = folder / f"{stem}-py3-none-any.whl"
-    with zipfile.ZipFile(path, "w") as wheel:
-        for name, data in files.items():
-            # A bare ZipInfo has a fixed date, so the same code gives the same bytes.
-            wheel.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+    fields = ["Metadata-Version: 2.1", f"Name: {_NAME}", f"Version: {installed.version}"]
+    fields += [f"Requires-Dist: {each}" for each in _worker_requirements(installed)]
+    with WheelFile(path, "w") as wheel:
+        for name, data in _sources():
+            wheel.writestr(name, data)
+        wheel.writestr(f"{stem}.dist-info/METADATA", "\n".join(fields) + "\n")
+        wheel.writestr(f"{stem}.dist-info/WHEEL", _WHEEL)
     return path
 
 
@@ -58,18 +52,23 @@ def _sources() -> Iterator[tuple[str, bytes]]:
                 yield name.as_posix(), path.read_bytes()
 
 
-def _metadata(installed: metadata.Distribution) -> str:
-    lines = ["Metadata-Version: 2.1", f"Name: {_NAME}", f"Version: {installed.version}"]
-    for requirement in map(Requirement, installed.requires or ()):
-        if requirement.marker and not requirement.marker.evaluate({"extra": ""}):
-            continue
-        # Workers get the versions used here: another stemmer would give other terms.
-        with suppress(metadata.PackageNotFoundError):
-            version = Version(metadata.version(requirement.name))
-            requirement.specifier = SpecifierSet(f"=={version.public}")
-        lines.append(f"Requires-Dist: {requirement}")
-    return "\n".join(lines) + "\n"
+def _worker_requirements(installed: metadata.Distribution) -> Iterator[str]:
+    """What is installed here, at the same versions: another stemmer would give other terms.
+
+    Workers never train, so they go without the extra `train`, which is TensorFlow. They do embed
+    documents, so they get the extra `teacher` if this machine has it.
+    """
+    requirements = list(map(Requirement, installed.requires or ()))
+    for_training = {
+        each.name for each in requirements if _applies(each, "train") and not _applies(each, "")
+    }
+    for each in requirements:
+        if _applies(each, "teacher") and each.name not in for_training:
+            with suppress(metadata.PackageNotFoundError):
+                version = Version(metadata.version(each.name))
+                each.specifier, each.marker = SpecifierSet(f"=={version.public}"), None
+                yield str(each)
 
 
-def _digest(data: bytes) -> str:
-    return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
+def _applies(requirement: Requirement, extra: str) -> bool:
+    return not requirement.marker or requirement.marker.evaluate({"extra": extra})

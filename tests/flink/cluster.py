@@ -15,11 +15,15 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 JARS = HERE.parents[1] / ".cache" / "flink"
 JOB_SERVER = JARS / "job-server.jar"
+SLOTS = 2  # Of each TaskManager.
 LOOPBACK = "127.0.0.1"
 LOOPBACK_PREFIXES = ("127.0.0.1:", "[::1]:", "[::ffff:127.0.0.1]:")
 
 # Every JVM here is short-lived, so start-up time matters more than peak speed.
 JVM_FLAGS = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Djava.net.preferIPv4Stack=true"]
+
+# Flink's own config.yaml passes these, among others, in env.java.opts.all.
+OPENED = [f"--add-opens=java.base/java.{name}=ALL-UNNAMED" for name in ("lang", "util")]
 
 # Beam carries the clouds' client libraries, which would ask a metadata server for credentials.
 NO_CLOUD_LOOKUPS = {"NO_GCE_CHECK": "true", "AWS_EC2_METADATA_DISABLED": "true"}
@@ -31,7 +35,7 @@ SETTINGS = {
     "rest.bind-address": LOOPBACK,
     "taskmanager.host": LOOPBACK,
     "taskmanager.bind-host": LOOPBACK,
-    "taskmanager.numberOfTaskSlots": 1,
+    "taskmanager.numberOfTaskSlots": SLOTS,
     # Flink's start scripts would work these out.
     "taskmanager.cpu.cores": 1,
     "taskmanager.memory.task.heap.size": "512m",
@@ -91,7 +95,6 @@ class Cluster:
             f"--flink_job_server_jar={JOB_SERVER}",
             "--environment_type=EXTERNAL",
             f"--environment_config={LOOPBACK}:{self._pool_port}",
-            *(f"--job_server_jvm_property={flag}" for flag in JVM_FLAGS),
         ]
 
     def get(self, path):
@@ -122,6 +125,18 @@ class Cluster:
                     name = task["taskmanager-id"]
                     records[name] = records.get(name, 0) + count
         return records
+
+    def started_workers(self):
+        """The options that each Python worker so far was started with."""
+        lines = (self.folder / "workers.log").read_text().splitlines()
+        return [
+            json.loads(line[len("started ") :]) for line in lines if line.startswith("started ")
+        ]
+
+    def wait_for_state(self, state):
+        """Wait until the latest job is in `state`."""
+        job = self.jobs()[-1]
+        self._wait(lambda: self.get(f"/jobs/{job}")["state"] == state, f"a job to be {state}", 60)
 
     def restarts(self, job=None):
         """How many failures the job met. `job` defaults to the latest."""
@@ -192,7 +207,7 @@ class Cluster:
     def _ready(self):
         try:
             socket.create_connection((LOOPBACK, self._pool_port)).close()
-            return self.get("/overview")["slots-available"] == 2
+            return self.get("/overview")["slots-available"] == 2 * SLOTS
         except OSError:
             return False
 
@@ -206,7 +221,7 @@ class Cluster:
 
     def _java(self, name, main_class, *arguments):
         command = [
-            *("java", "-Xmx1g", *JVM_FLAGS, "-cp", JARS / "lib" / "*"),
+            *("java", "-Xmx1g", *JVM_FLAGS, *OPENED, "-cp", JARS / "lib" / "*"),
             f"-Djava.io.tmpdir={self.folder / 'tmp'}",
             f"-Dlog4j.configurationFile={self.folder / 'log4j.properties'}",
             *(f"org.apache.flink.runtime.{main_class}", "--configDir", self.folder, *arguments),

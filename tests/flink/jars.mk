@@ -1,7 +1,7 @@
 # `make flink-jars` fetches what the test cluster runs on. Needs a JDK (17 or later) and Maven.
 FLINK_VERSION := 2.0.1
 FLINK_CACHE := .cache/flink
-FLINK_PIP ?= .venv/bin/python -m pip
+FLINK_PIP ?= $(BIN)/python -m pip
 
 .PHONY: flink-jars
 flink-jars: $(FLINK_CACHE)/lib/flink-dist-$(FLINK_VERSION).jar $(FLINK_CACHE)/job-server.jar

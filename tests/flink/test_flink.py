@@ -1,3 +1,6 @@
+import json
+import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -16,11 +19,14 @@ from ..helpers import (
     texts,
     write_lines,
 )
+from .cluster import SLOTS
 
 
 def on_flink(cluster, folder, *arguments):
     done = command(*arguments, *cluster.flags, program=cluster.program, cwd=folder)
     assert done.returncode == 0, done.stderr
+    assert f"Flink job {cluster.jobs()[-1]}" in done.stderr
+    return done
 
 
 def assert_both_worked(cluster, step):
@@ -39,7 +45,12 @@ def test_train_and_annotate_equal_a_local_run(cluster, annotate, annotator, outp
 
     corpus = write_lines(tmp_path / "corpus.jsonl", [*documents(20_000), {"id": "bad", "text": 5}])
     flags = corpus, "--model", tmp_path / "model", "--shard-megabytes", 0.1
-    on_flink(cluster, tmp_path, "annotate", "--output", "flink", "--input", *flags)
+    earlier = len(cluster.started_workers())
+    done = on_flink(cluster, tmp_path, "annotate", "--json", "--output", "flink", "--input", *flags)
+    workers = cluster.started_workers()[earlier:]
+    assert len(workers) == 2 * SLOTS
+    assert all("worker_plugin" in str(each["beam:option:beam_plugins:v1"]) for each in workers)
+    assert json.loads(done.stdout)["counters"]["Score/annotated"] == 20_000
     assert_both_worked(cluster, "Score")
     assert annotate(*flags).code == 0
     assert by_id(published(tmp_path / "flink")) == by_id(published(output))
@@ -62,3 +73,24 @@ def test_a_lost_task_manager_loses_and_doubles_nothing(cluster, model, output, t
     assert cluster.restarts() >= 1
     assert [record["id"] for record in published(output)] == [f"d{n}" for n in range(count)]
     assert_tidy(output)
+
+
+def test_a_workers_complaint_is_one_line(cluster, model, output, tmp_path):
+    (tmp_path / "bad.parquet").write_text("oops\n")
+    flags = "--model", model, "--input", tmp_path / "bad.parquet", "--output", output, "--quiet"
+    once = "--parallelism=1", "--number_of_execution_retries=0"
+    done = command("annotate", *flags, *once, *cluster.flags, program=cluster.program)
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 3, line
+    assert "bad.parquet" in line
+
+
+def test_ctrl_c_cancels_the_job(cluster, model, output, tmp_path):
+    corpus = write_lines(tmp_path / "corpus.jsonl", documents(100_000))
+    flags = "--model", model, "--input", corpus, "--output", output, "--explain", *cluster.flags
+    with subprocess.Popen([cluster.program, "annotate", *flags], stderr=subprocess.PIPE) as job:
+        assert any(b"Flink job" in line for line in job.stderr)
+        job.send_signal(signal.SIGINT)
+        assert job.wait(60) == 130
+    cluster.wait_for_state("CANCELED")
+    assert not (output / "manifest.json").exists()

@@ -28,12 +28,14 @@ class Pool(beam_fn_api_pb2_grpc.BeamFnExternalWorkerPoolServicer):
                 beam_provision_api_pb2.GetProvisionInfoRequest(),
                 metadata=[("worker_id", request.worker_id)],
             )
+        options = json_format.MessageToJson(job.info.pipeline_options, indent=None)
+        os.write(sys.stdout.fileno(), f"started {options}\n".encode())
         worker = subprocess.Popen(
             [sys.executable, "-m", "apache_beam.runners.worker.sdk_worker_main"],
             env={
                 **os.environ,
                 "WORKER_ID": request.worker_id,
-                "PIPELINE_OPTIONS": json_format.MessageToJson(job.info.pipeline_options),
+                "PIPELINE_OPTIONS": options,
                 "CONTROL_API_SERVICE_DESCRIPTOR": f'url: "{request.control_endpoint.url}"',
             },
         )

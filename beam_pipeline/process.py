@@ -1,0 +1,69 @@
+"""The command's process: its signals, its temporary files and its memory."""
+
+import ctypes
+import gc
+import logging
+import os
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any, NoReturn
+
+from pipeline_options.runners.signals import STOP_SIGNALS
+
+_M_ARENA_MAX = -8  # From glibc's malloc.h.
+_RESEND_SECONDS = 0.1  # Long enough to have left the destructor that dropped the signal.
+
+stopped_by: signal.Signals | None = None
+
+
+def set_up() -> None:
+    """For a process that runs one command and ends."""
+    for number in STOP_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # As a shell leaves it in a background job.
+            signal.signal(number, _stop)
+    sys.unraisablehook = _resend_dropped_stop
+    threading.excepthook = _log_thread_failure
+
+    gc.set_threshold(200_000, 50, 100)  # By default, collecting is a quarter of the start-up.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # Idle threads would spin for 0.1 s.
+    if sys.platform == "linux":
+        # Beam works off the main thread, whose own heap glibc would give back to the kernel
+        # after each batch, and then fault in again.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
+@contextmanager
+def own_temporary_folder() -> Iterator[None]:
+    """Gather all temporary files in one folder and delete it, as Beam and TensorFlow leave some."""
+    usual = tempfile.tempdir
+    with tempfile.TemporaryDirectory(prefix="ssokse-", ignore_cleanup_errors=True) as folder:
+        tempfile.tempdir = folder
+        try:
+            yield
+        finally:
+            tempfile.tempdir = usual
+
+
+def _stop(number: int, _frame: FrameType | None) -> NoReturn:
+    """Unwind for SIGTERM as for Ctrl-C, so that scratch files go and a cluster's job ends."""
+    global stopped_by
+    stopped_by = signal.Signals(number)
+    raise KeyboardInterrupt
+
+
+def _resend_dropped_stop(dropped: Any) -> None:
+    """Python drops an exception that is raised in a destructor or in a callback from C."""
+    if stopped_by and isinstance(dropped.exc_value, KeyboardInterrupt):
+        threading.Timer(_RESEND_SECONDS, os.kill, (os.getpid(), stopped_by)).start()
+    else:
+        logging.error("A destructor or a callback failed", exc_info=dropped.exc_value)
+
+
+def _log_thread_failure(failure: threading.ExceptHookArgs) -> None:
+    """When a pipeline fails, Beam's gRPC threads do too. The main thread reports the cause."""
+    logging.error("A thread failed", exc_info=failure.exc_value)
