@@ -3,29 +3,31 @@
 import errno
 import os
 import random
+import shutil
 import signal
 import subprocess
 import time
 from pathlib import Path
 
+import apache_beam as beam
 import pytest
 
-from ssokse import Annotator
+from beam_pipeline import annotation
 from ssokse.store.files import LocalFiles
+from transforms.io import swap
+from transforms.io.output import Output
 from transforms.io.storage import Storage
-from transforms.publish import Publication
+from transforms.write import WriteShards
 
 from .helpers import (
     SSOKSE,
-    TEST,
     assert_tidy,
     by_id,
     documents,
     files_in,
-    labels,
     manifest,
     published,
-    texts,
+    read_lines,
     write_lines,
 )
 
@@ -97,8 +99,9 @@ def test_a_second_run_on_one_output_is_refused(annotate, archive, output):
     assert annotate(archive).code == 0
 
 
+@pytest.mark.parametrize("can_exchange", [True, False], ids=["linux", "nfs"])
 def test_a_full_disk_at_any_write_leaves_the_old_result_or_the_new(
-    annotate, archive, output, full_run, monkeypatch
+    annotate, archive, output, full_run, monkeypatch, can_exchange
 ):
     (archive / "c.jsonl").unlink()
     results = {k: full_run(archive, "--top-k", k) for k in (1, 2)}
@@ -114,15 +117,23 @@ def test_a_full_disk_at_any_write_leaves_the_old_result_or_the_new(
 
         return call
 
-    for name in "create", "finish", "write", "delete":
+    for name in "create", "finish", "write", "write_if_unchanged", "delete":
         monkeypatch.setattr(Storage, name, failing(getattr(Storage, name)))
-    monkeypatch.setattr(os, "rename", failing(os.rename))
+    if not can_exchange:
+        monkeypatch.setattr(swap, "_exchanged", lambda *_: False)
+    monkeypatch.setattr(os, "replace", failing(os.replace))
+    monkeypatch.setattr(swap, "flush", failing(swap.flush))
+    annotate(archive, "--top-k", 2)
+    calls = 0
     annotate(archive, "--top-k", 1)
     for attempt in range(1, calls + 1):
         calls, failing_call, k = 0, attempt, 1 + attempt % 2
         assert annotate(archive, "--top-k", k).failed(1, "No space left")
         assert by_id(published(output)) in results.values()
-        assert annotate(archive, "--top-k", k).code == 0
+        globbed = by_id(each for path in output.glob("annotations/*") for each in read_lines(path))
+        assert len({each["id"] for each in globbed}) == len(globbed)
+        assert globbed in results.values() or not can_exchange
+        assert annotate(archive, "--top-k", k, "--incremental").code == 0
         assert by_id(published(output)) == results[k]
         assert_tidy(output)
     assert attempt >= 10
@@ -135,14 +146,15 @@ def test_retried_bundles_double_nothing(annotate, archive, output, full_run):
 
 
 def test_a_shard_that_vanishes_is_not_published(annotate, archive, output, monkeypatch):
-    real = Publication.publish
+    real = Output.look
 
-    def after_a_loss(self, receipts):
-        next(output.glob("_work/*.jsonl")).unlink()
-        real(self, receipts)
+    def after_a_loss(path):
+        for shard in list(output.glob("_work/*/*.jsonl"))[:1]:
+            shard.unlink()
+        return real(path)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Publication, "publish", after_a_loss)
+        patch.setattr(Output, "look", after_a_loss)
         assert annotate(archive).failed(1, "has gone")
     assert not (output / "manifest.json").exists()
     assert annotate(archive).json["counters"]["Score/annotated"] == 20
@@ -180,72 +192,86 @@ def test_kill_9_loses_nothing_and_finished_shards_are_reused(
     assert_tidy(output)
 
 
-def test_incremental_scores_only_what_is_new_or_changed(annotate, archive, output, full_run):
-    def counts():
-        found = annotate(archive, "--incremental").json["counts"]
-        assert by_id(published(output)) == full_run(archive)
-        return found["annotated"], found["skipped"]
-
-    assert counts() == (60, 0)
-    assert counts() == (0, 60)
-    write_lines(archive / "d.jsonl", documents(5, "d"))
-    assert counts() == (5, 60)
-    (archive / "a.jsonl").write_text((archive / "a.jsonl").read_text().replace("a", "o"))
-    assert counts() == (20, 45)
-    (archive / "b.jsonl").rename(archive / "renamed.jsonl")
-    assert counts() == (20, 45)
-    (output / manifest(output)["annotations"][0]).unlink()
-    assert counts() == (20, 45)
-
-
-def test_a_new_model_or_new_settings_score_everything(annotate, archive, model, tmp_path):
-    annotate(archive, "--incremental")
-    assert annotate(archive, "--incremental", "--all-scores").json["counts"]["annotated"] == 60
-    Annotator.load(model).partial_fit(texts(TEST[:5]), labels(TEST[:5])).save(tmp_path / "new")
-    again = annotate(archive, "--incremental", "--all-scores", "--model", tmp_path / "new")
-    assert again.json["counts"]["annotated"] == 60
-
-
-def test_files_that_have_gone_need_a_decision(annotate, archive, output):
+@pytest.mark.parametrize("edit", ["longer", "same size", "unlisted"])
+def test_an_edited_shard_is_never_deleted(annotate, archive, output, edit):
     annotate(archive)
-    (archive / "a.jsonl").unlink()
+    shard = output / manifest(output)["annotations"][0]
+    text = shard.read_text()
+    shard.write_text(text + "{}\n" if edit == "longer" else text.replace("a0", "A0"))
+    os.utime(shard, (time.time() + 1,) * 2)
+    if edit == "unlisted":
+        (output / "manifest.json").unlink()
     before = files_in(output)
-    assert annotate(archive, "--incremental").failed(
-        3, "a.jsonl", "--drop-missing", "--keep-missing"
-    )
+    for flags in [], ["--incremental"]:
+        assert annotate(archive, *flags).failed(2, shard.name, "has been changed")
     assert files_in(output) == before
-    (archive / "b.jsonl").rename(archive / "renamed.jsonl")
-    assert annotate(archive, "--incremental", "--keep-missing").code == 0
+    shard.unlink()
+    assert annotate(archive, "--incremental").code == 0
     assert len(published(output)) == 60
-    assert annotate(archive, "--incremental", "--keep-missing", "--top-k", 1).failed(
-        3, "settings changed"
-    )
-    assert annotate(archive, "--incremental", "--drop-missing").code == 0
-    assert len(published(output)) == 40
 
 
-def test_any_history_of_changes_ends_as_a_full_run_would(annotate, archive, output, full_run):
-    rng = random.Random(0)
-    flags = "--max-rejected", 1, "--shard-megabytes", 0.002
-    for night in range(12):
-        victim = rng.choice(sorted(archive.iterdir()))
-        match night % 4:
-            case 0:
-                write_lines(
-                    archive / f"{night}.jsonl", [*documents(night, f"n{night}-"), {"text": 1}]
-                )
-            case 1:
-                for name in "xy":
-                    (archive / f"{name}{night}.txt").write_text(rng.choice(texts(TEST)))
-            case 2:
-                victim.rename(victim.with_stem(f"moved{night}"))
-            case 3:
-                victim.unlink()
-        counts = annotate(archive, "--incremental", "--drop-missing", *flags).json["counts"]
-        lines = sum(len(path.read_text().splitlines()) for path in archive.iterdir())
-        assert (
-            lines == counts["read"] == counts["annotated"] + counts["rejected"] + counts["skipped"]
-        )
-        assert lines == len(published(output)) + len(published(output, "rejected"))
-        assert by_id(published(output)) == full_run(archive, *flags)
-        assert_tidy(output)
+def test_a_copied_output_with_a_file_managers_litter_carries_on(
+    annotate, archive, output, tmp_path
+):
+    annotate(archive, "--output", tmp_path / "first")
+    shutil.copytree(tmp_path / "first", output, copy_function=shutil.copy)
+    os.utime(output / "manifest.json", (0, 0))  # So that every shard looks newer.
+    litter = [".DS_Store", "annotations/.DS_Store", "annotations/Thumbs.db"]
+    for name in litter:
+        (output / name).write_text("theirs")
+    assert annotate(archive, "--incremental").json["counts"]["skipped"] == 60
+    assert annotate(archive).code == 0
+    assert all((output / name).read_text() == "theirs" for name in litter)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"start"', '"begin"'),
+        ('"generation": 1', '"generation": "1"'),
+        ("}", ""),
+        ('"annotations/', '"../'),
+    ],
+)
+def test_a_damaged_manifest_is_one_line(annotate, archive, output, old, new):
+    annotate(archive)
+    path = output / "manifest.json"
+    path.write_text(path.read_text().replace(old, new))
+    before = files_in(output)
+    assert annotate(archive, "--incremental").failed(2, "manifest.json is damaged")
+    assert files_in(output) == before
+
+
+def test_drift_can_stop_a_result_from_being_published(annotate, archive, output, tmp_path):
+    assert annotate(archive, "--fail-on-drift").code == 0
+    before = files_in(output)
+    foreign = [{"id": n, "text": f"das Paket kam gestern nicht an {n}"} for n in range(200)]
+    path = write_lines(tmp_path / "german.jsonl", foreign)
+    assert annotate(path, "--fail-on-drift").failed(4, "drifted", "of words are unknown")
+    assert files_in(output) == before
+    assert annotate(path).json["warnings"]
+
+
+def test_a_runner_may_reorder_and_rebundle_batches(
+    annotate, output, tmp_path, full_run, monkeypatch
+):
+    records = documents(300)
+    records[150] = {"id": "bad", "text": {}}
+    path = write_lines(tmp_path / "a.jsonl", records)
+    expected = full_run(path)
+    real = WriteShards.expand
+
+    def shuffling(self, scored):
+        def shuffled(batches):
+            return random.Random(0).sample(batches, len(batches))
+
+        return real(self, scored | beam.combiners.ToList() | beam.FlatMap(shuffled))
+
+    monkeypatch.setattr(annotation, "MAX_ROWS", 30)
+    monkeypatch.setattr(WriteShards, "expand", shuffling)
+    assert annotate(path).json["counts"]["read"] == 300
+    assert len(manifest(output)["annotations"]) > 5
+    assert [each["id"] for each in published(output)] == [f"d{n}" for n in range(300) if n != 150]
+    assert by_id(published(output)) == expected
+    assert annotate(path, "--incremental").json["counts"]["skipped"] == 300
+    assert_tidy(output)

@@ -1,57 +1,32 @@
-"""Write one staged shard for each piece of input, and a receipt once it is whole."""
+"""Write scored batches to staged shards, with a receipt for each once it is whole."""
 
-import hashlib
 import json
-import uuid
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import apache_beam as beam
+import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 from apache_beam.metrics import Metrics
+from apache_beam.transforms.window import GlobalWindows
 
 from transforms.annotate import Scored
-from transforms.io.records import KEPT
-from transforms.io.sources import Piece, signature
+from transforms.io.manifest import Kind, PieceCounts, Receipt, ScoredPiece, Source
+from transforms.io.recognition import MARKED_RECORDS, marks, signature
+from transforms.io.records import KEPT, Place
+from transforms.io.staging import StagedFile, Staging
 from transforms.io.storage import FILES
 from transforms.io.writers import WRITERS, Writer
 
-WORK = "_work"
-KINDS = ("annotations", "rejected")
-
-
-@dataclass(frozen=True)
-class Staging:
-    """Where one run's shards go. A run that follows a failed one has the same names."""
-
-    output: str
-    generation: int  # One more than that of the manifest which the run found.
-    recipe: str  # A digest of the model and of every setting that shapes a shard.
-    format: str
-
-    def name(self, piece: Piece) -> str:
-        identity = json.dumps([self.recipe, piece.files, piece.start, piece.end]).encode()
-        return f"part-{self.generation:05d}-{hashlib.sha256(identity).hexdigest()[:16]}"
-
-    def receipt(self, piece: Piece) -> str:
-        return f"{WORK}/{self.name(piece)}.json"
-
-
-@dataclass
-class Receipt:
-    files: list[list[Any]]  # Each one's path, size, modification time and signature.
-    start: int
-    end: int | None
-    shards: dict[str, dict[str, Any]] = field(default_factory=dict)  # By kind: path, staged, bytes.
-    counts: dict[str, int] = field(default_factory=dict)
-    labels: dict[str, int] = field(default_factory=dict)
-    first_rejection: str | None = None
-
 
 class WriteShards(beam.PTransform):  # type: ignore[misc]
-    """Scored batches, straight from `ReadDocuments` with no shuffle between, to `Receipt`s."""
+    """Scored batches from `ReadDocuments`, in any order and bundles, to `Receipt`s.
+
+    Batches of a piece that arrive one after the other share a shard. Runners that fuse the steps
+    thus write one shard for each piece with no shuffle; any other runner only makes more shards.
+    """
 
     def __init__(self, staging: Staging) -> None:
         super().__init__()
@@ -66,79 +41,132 @@ class _Write(beam.DoFn):  # type: ignore[misc]
         self.staging = staging
 
     def start_bundle(self) -> None:
-        self.shard: _Shard | None = None
+        self.stretch: _Stretch | None = None
 
     def process(self, scored: Scored) -> Iterator[Receipt]:
-        assert scored.batch.place
-        piece, number, last = scored.batch.place
-        shard = self.shard = self.shard or _Shard(self.staging, piece)
-        if (piece, number) != (shard.piece, shard.batches):
-            raise RuntimeError(
-                "the runner reordered a piece's batches, so its shard would be wrong"
-            )
-        shard.add(scored)
-        if last:
-            self.shard = None
-            yield shard.finish()
+        place = scored.batch.place
+        assert place
+        if self.stretch and not self.stretch.continues_at(place):
+            yield from self._finish()
+        self.stretch = self.stretch or _Stretch(self.staging, place)
+        self.stretch.add(scored)
+        if place.last:
+            yield from self._finish(ends_piece=True)
+
+    def finish_bundle(self) -> Iterator[Any]:
+        yield from map(GlobalWindows.windowed_value, self._finish())
+
+    def _finish(self, ends_piece: bool = False) -> list[Receipt]:
+        stretch, self.stretch = self.stretch, None
+        return [stretch.finish(ends_piece)] if stretch else []
 
 
-class _Shard:
-    def __init__(self, staging: Staging, piece: Piece) -> None:
-        self.staging, self.piece, self.batches = staging, piece, 0
-        self.receipt = Receipt([], piece.start, piece.end)
-        self.files: dict[str, BinaryIO] = {}
+class _Stretch:
+    """Consecutive batches of one piece, and the shards that they are being written to."""
+
+    def __init__(self, staging: Staging, first: Place) -> None:
+        self.staging, self.piece, self.first_batch = staging, first.piece, first.number
+        self.starts_file = not (first.piece.start or first.number)
+        self.files: dict[Kind, StagedFile] = {}
         self.writer: Writer | None = None
-        self.counts, self.labels = Counter[str](), Counter[str]()
+        self.batches = self.annotated = self.rejected = self.left_out = 0
+        self.words = self.unknown_words = 0
+        self.statuses, self.labels = Counter[str](), Counter[str]()
+        self.first_rejection: str | None = None
+        self.marks: list[int] = []
+
+    def continues_at(self, place: Place) -> bool:
+        return (place.number, place.piece) == (self.first_batch + self.batches, self.piece)
 
     def add(self, scored: Scored) -> None:
-        self.batches += 1
-        receipt, documents, rejected = self.receipt, scored.batch.documents, scored.batch.rejected
-        if len(documents):
-            kind = self.staging.format
-            self.writer = self.writer or WRITERS[kind](self._open("annotations", kind))
-            names = (name for name in documents.schema.names if name.startswith(KEPT))
-            self.writer.write(scored.table(), {n.removeprefix(KEPT): documents[n] for n in names})
-        for rejection in rejected:
-            receipt.first_rejection = receipt.first_rejection or str(rejection)
-            record = {
-                name: getattr(rejection, name) for name in ("file", "position", "unit", "reason")
-            }
-            self._open("rejected", "jsonl").write(json.dumps(record).encode() + b"\n")
+        documents, annotated = scored.batch.documents, scored.annotated
+        if self.starts_file and not self.marks and len(self.piece.files) == 1:
+            self.marks = marks(documents[:MARKED_RECORDS], self.piece.files[0])
+        self._write_annotations(scored)
+        for rejection in scored.batch.rejected:
+            self.first_rejection = self.first_rejection or str(rejection)
+            fields = "file", "position", "unit", "reason"
+            line = json.dumps({name: getattr(rejection, name) for name in fields}) + "\n"
+            self._file(Kind.REJECTED, "jsonl").write(line.encode())
 
-        annotated = scored.annotated
-        self.counts.update(annotated=len(documents), rejected=len(rejected))
-        self.counts.update(words=annotated.words, unknown_words=annotated.unknown_words)
-        self.counts.update(_tally(annotated.table["status"]))
+        self.batches += 1
+        self.annotated += len(documents)
+        self.rejected += len(scored.batch.rejected)
+        self.words += annotated.words
+        self.unknown_words += annotated.unknown_words
+        self.statuses.update(_tally(annotated.table["status"]))
         self.labels.update(_tally(annotated.table["labels"].flatten().field("label")))
 
-    def finish(self) -> Receipt:
-        output, receipt = self.staging.output, self.receipt
+    def finish(self, ends_piece: bool) -> Receipt:
         if self.writer:
             self.writer.close()
-        for kind, file in self.files.items():
-            receipt.shards[kind]["bytes"] = file.tell()
-            FILES.finish(file, f"{output}/{receipt.shards[kind]['staged']}")
-        receipt.files = [
-            [*f[:3], None if self.piece.start else signature(f)] for f in self.piece.files
-        ]
-        receipt.counts, receipt.labels = dict(self.counts), dict(self.labels)
-        FILES.write(
-            f"{output}/{self.staging.receipt(self.piece)}", json.dumps(vars(receipt)).encode()
+        piece = ScoredPiece(
+            files=self._sources(),
+            start=self.piece.start,
+            end=self.piece.end,
+            counts=PieceCounts(self.annotated, self.rejected, self.left_out),
+            shards=[file.finish() for file in self.files.values()],
+            first_rejection=self.first_rejection,
+            marks=self.marks,
         )
+        receipt = Receipt(
+            name=self.staging.name(self.piece),
+            first_batch=self.first_batch,
+            batches=self.batches,
+            ends_piece=ends_piece,
+            piece=piece,
+            words=self.words,
+            unknown_words=self.unknown_words,
+            statuses=dict(self.statuses),
+            labels=dict(self.labels),
+        )
+        if ends_piece and not self.first_batch:  # Should this run fail, the next skips the piece.
+            path = f"{self.staging.output}/{self.staging.receipt(self.piece)}"
+            FILES.write(path, msgspec.json.encode(receipt))
         Metrics.counter("ssokse", "shards_written").inc(len(self.files))
         return receipt
 
-    def _open(self, kind: str, extension: str) -> BinaryIO:
+    def _write_annotations(self, scored: Scored) -> None:
+        documents, table, output_format = (
+            scored.batch.documents,
+            scored.table(),
+            self.staging.format,
+        )
+        if self.staging.only is not None:
+            rows = _rows_given(table["labels"], self.staging.only)
+            self.left_out += len(documents) - len(rows)
+            documents, table = documents.take(rows), table.take(rows)
+        if not len(documents):
+            return
+        if self.writer is None:
+            file = self._file(Kind.ANNOTATIONS, output_format)
+            self.writer = WRITERS[output_format](cast(BinaryIO, file))
+        kept = (name for name in documents.schema.names if name.startswith(KEPT))
+        self.writer.write(table, {n.removeprefix(KEPT): documents[n] for n in kept})
+
+    def _file(self, kind: Kind, extension: str) -> StagedFile:
         if kind not in self.files:
-            # Each attempt writes a file of its own, so a retried bundle cannot mix with the first.
-            name = self.staging.name(self.piece)
-            staged = f"{WORK}/{name}-{uuid.uuid4().hex}.{extension}"
-            self.receipt.shards[kind] = {"path": f"{kind}/{name}.{extension}", "staged": staged}
-            self.files[kind] = FILES.create(f"{self.staging.output}/{staged}")
+            stem = self.staging.name(self.piece, self.first_batch)
+            self.files[kind] = StagedFile(self.staging.output, kind, stem, extension)
         return self.files[kind]
+
+    def _sources(self) -> list[Source]:
+        return [
+            Source(
+                file.path,
+                file.size,
+                file.modified,
+                signature(file) if self.starts_file else None,
+                file.version,
+            )
+            for file in self.piece.files
+        ]
+
+
+def _rows_given(labels: pa.ListArray, label: str) -> pa.Array:
+    return labels.value_parent_indices().filter(pc.equal(labels.flatten().field("label"), label))
 
 
 def _tally(values: pa.Array) -> dict[str, int]:
-    return dict(
-        zip(*(column.to_pylist() for column in values.value_counts().flatten()), strict=True)
-    )
+    distinct, counts = values.value_counts().flatten()
+    return dict(zip(distinct.to_pylist(), counts.to_pylist(), strict=True))

@@ -18,6 +18,11 @@ class Annotate(Command):
     incremental: bool = option(False, "score only the files that are new or changed")
     drop_missing: bool = option(False, "drop the annotations of input files that have gone")
     keep_missing: bool = option(False, "keep the annotations of input files that have gone")
+    only: str | None = option(None, "write only the documents that get this label", metavar="LABEL")
+    share: float | None = option(
+        None, "with --only: give it to this share of documents, the best", least=1e-6, most=1
+    )
+    fail_on_drift: bool = option(False, "if the input has drifted, publish nothing and exit with 4")
     dry_run: bool = option(False, "say what would be scored, but write nothing")
     shard_megabytes: float = option(
         32.0, "input for one shard, where a file can be split", least=1e-4
@@ -31,3 +36,7 @@ class Annotate(Command):
             raise UsageError("give either --drop-missing or --keep-missing, not both")
         if self.keep_missing and not self.incremental:
             raise UsageError("--keep-missing needs --incremental")
+        if self.share and self.only is None:
+            raise UsageError("--share needs --only")
+        if self.share and self.rule != Rule():
+            raise UsageError("--share cannot go with --threshold, --min-precision or --top-k")

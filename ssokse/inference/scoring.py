@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from ssokse.inference.explanations import Explainer
+from ssokse.inference.share import UNSCORED
 from ssokse.model.folded import FoldedModel
 from ssokse.model.model import Model
 from ssokse.native.arrays import Array, blocks
@@ -36,6 +37,13 @@ class Scores(NamedTuple):
     probabilities: Array  # and base rates.
 
 
+class Focus(NamedTuple):
+    """A label whose scores the caller wants, and which this threshold alone decides."""
+
+    label: str
+    threshold: float
+
+
 @dataclass
 class Annotated:
     """Annotations, and the word counts that show drift."""
@@ -43,13 +51,14 @@ class Annotated:
     table: pa.RecordBatch
     words: int
     unknown_words: int
+    focus_scores: Array  # Empty without a focus.
 
 
 class Scorer:
     """Safe to share between threads."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: Model, focus: Focus | None = None) -> None:
+        self.model, self.focus = model, focus
         self.folded = FoldedModel(model.space, model.names, model.weights)
         self.block_size = int(np.clip(2_000_000 // len(model.labels), 1, 4096))
         self._labels = pa.array(model.labels.ids, pa.string())
@@ -76,6 +85,9 @@ class Scorer:
     def choose(self, scores: Scores, rule: Rule) -> Array:
         chosen = self.model.decisions.choose(scores.probabilities, rule)
         chosen[np.diff(scores.rows.indptr) == 0] = False
+        if self.focus:
+            column = self.model.labels.columns[self.focus.label]
+            chosen[:, column] = self._focus_scores(scores) >= self.focus.threshold
         return chosen
 
     def ranked(self, scores: Scores, rule: Rule) -> tuple[Array, Array, Array]:
@@ -105,6 +117,7 @@ class Scorer:
             pa.concat_batches([part.table for part in parts]),
             sum(part.words for part in parts),
             sum(part.unknown_words for part in parts),
+            np.concatenate([part.focus_scores for part in parts]),
         )
 
     @cached_property
@@ -141,7 +154,18 @@ class Scorer:
             values = pa.array(scores.embeddings.ravel())
             columns["embedding"] = pa.ListArray.from_arrays(_starts(scores.embeddings), values)
         missed = int(unknown.sum())
-        return Annotated(pa.record_batch(columns), int(counts.data.sum()) + missed, missed)
+        return Annotated(
+            pa.record_batch(columns),
+            int(counts.data.sum()) + missed,
+            missed,
+            self._focus_scores(scores),
+        )
+
+    def _focus_scores(self, scores: Scores) -> Array:
+        if not self.focus:
+            return np.empty(0)
+        found = scores.probabilities[:, self.model.labels.columns[self.focus.label]]
+        return np.where(np.diff(scores.rows.indptr) > 0, found.astype(np.float64), UNSCORED)
 
 
 _POWERS = 10.0 ** np.arange(23)  # The powers of ten that a double holds exactly.

@@ -70,7 +70,7 @@ class LocalFiles:
 
     def under(self, folder: str) -> list[File]:
         def refuse(error: OSError) -> None:
-            if not isinstance(error, FileNotFoundError):
+            if not isinstance(error, FileNotFoundError | NotADirectoryError):
                 raise error  # A folder that cannot be read is not an empty one.
 
         files = []

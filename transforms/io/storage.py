@@ -118,30 +118,28 @@ class Storage:
         now = self.snapshot(path)
         return now is not None and now.data == data
 
-    def create(self, path: str) -> BinaryIO:
-        """For a file that nothing refers to until `finish` has returned."""
-        if not is_local(path):
+    def create(self, draft: str) -> BinaryIO:
+        """A stream for `finish`. Only a local disk ever has a file named `draft`."""
+        if not is_local(draft):
             return cast(BinaryIO, tempfile.SpooledTemporaryFile(_SPOOLED_BYTES))
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        return open(path, "wb")
+        os.makedirs(os.path.dirname(draft), exist_ok=True)
+        return open(draft, "wb")
 
-    def finish(self, stream: BinaryIO, path: str) -> None:
+    def finish(self, stream: BinaryIO, draft: str, path: str) -> None:
+        """Make what was written to `create(draft)` appear, whole, at `path`."""
         with stream:
             if is_local(path):
                 stream.flush()
-                flush(path)
+                flush(draft)
+                os.replace(draft, path)
             else:
                 size = stream.tell()
                 stream.seek(0)
                 store_of(path).put(path, stream, size)
 
-    def move(self, moves: dict[str, str]) -> None:
-        for source, target in moves.items():
-            if is_local(source):
-                os.makedirs(os.path.dirname(target), exist_ok=True)
-                os.rename(source, target)
-            else:
-                store_of(source).copy(self.stat(source), target)
+    def copy(self, source: File, target: str) -> None:
+        """Within one object store."""
+        store_of(target).copy(source, target)
 
     def delete(self, folder: str, names: Sequence[str]) -> None:
         if is_local(folder):

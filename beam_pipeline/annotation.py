@@ -1,0 +1,126 @@
+"""Plan one run of `annotate`, and build its pipeline."""
+
+import hashlib
+import json
+import uuid
+from dataclasses import dataclass
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.ml.inference.base import RunInference
+
+from beam_pipeline.incremental import carry_over
+from pipeline_options.commands.annotate import Annotate
+from ssokse.errors import UsageError
+from ssokse.model.model import Model
+from ssokse.options import Rule
+from ssokse.store.versions import Version
+from transforms.annotate import AnnotationHandler
+from transforms.count_scores import FocusedHandler
+from transforms.io.manifest import ModelUsed, Only
+from transforms.io.output import Output
+from transforms.io.sources import Piece, split
+from transforms.io.staging import Staging
+from transforms.io.storage import File, in_parallel
+from transforms.publish import Gates, Publication
+from transforms.read import MAX_ROWS, ReadDocuments
+from transforms.write import WriteShards
+
+_BATCH_VALUES = 250_000  # Scores in a batch's annotations, which bounds a worker's memory.
+
+
+@dataclass(frozen=True)
+class Plan:
+    publication: Publication
+    pieces: list[Piece]  # Those that must be scored first.
+
+
+class Annotation:
+    """A command and the model version that it has pinned."""
+
+    def __init__(self, command: Annotate, version: Version, model: Model) -> None:
+        self.command, self.version = command, version
+        # Fail here what would fail on every worker.
+        model.text_analyser()
+        model.decisions.threshold_for(command.rule)
+        if command.only is not None and command.only not in model.labels:
+            raise UsageError(
+                f"--only {command.only!r} is not one of the model's labels; "
+                "`ssokse inspect --model` lists them"
+            )
+        self.reference = self._reference(model)
+        self.rows = self._rows_in_a_batch(model)
+
+    def plan(self, output: Output, files: list[File], only: Only | None) -> Plan:
+        command, recipe = self.command, self._recipe(only)
+        staging = Staging(
+            output.folder.path, output.generation + 1, recipe, command.output_format, command.only
+        )
+        carried, files = carry_over(output, files, recipe, command)
+        pieces = split(files, command.layout, int(command.shard_megabytes * 2**20))
+        names = [staging.receipt(piece) for piece in pieces]
+        receipts = in_parallel(output.finished_receipt, set(names) & output.contents.keys())
+        finished = {staging.receipt_named(each.name) for each in receipts if each}
+        publication = Publication(
+            staging=staging,
+            run=uuid.uuid4().hex,
+            previous_run=output.manifest.run if output.manifest else None,
+            carried=carried,
+            finished=sorted(finished),
+            expected=len(pieces) - len(finished),
+            gates=Gates(command.max_rejected, command.drop_missing, command.fail_on_drift),
+            model=ModelUsed(self.version.folder, self.version.fingerprint),
+            reference=self.reference,
+            only=only,
+        )
+        named = zip(pieces, names, strict=True)
+        return Plan(publication, [piece for piece, name in named if name not in finished])
+
+    def scored(self, pipeline: beam.Pipeline, plan: Plan) -> beam.PCollection:
+        command, only = self.command, plan.publication.only
+        handler = AnnotationHandler(self.version, command.rule, command.extras)
+        if only and only.threshold is not None:
+            handler = FocusedHandler(self.version, command.extras, only.label, only.threshold)
+        return (
+            pipeline
+            | "Read" >> ReadDocuments(plan.pieces, command.layout, labelled=False, rows=self.rows)
+            | "Score" >> RunInference(handler)
+        )
+
+    def written(self, scored: beam.PCollection, plan: Plan) -> beam.PCollection:
+        return scored | "Write" >> WriteShards(plan.publication.staging)
+
+    def _recipe(self, only: Only | None) -> str:
+        """A digest of everything that shapes a shard."""
+        command = self.command
+        # Only what differs from the defaults, so that a release can add an option without
+        # scoring everything again.
+        changed = {
+            name: value
+            for group in (command.layout, command.rule, command.extras)
+            for name, value in vars(group).items()
+            if value != getattr(type(group), name)
+        }
+        if only:
+            changed["only"] = only.label, only.threshold
+        shape = self.version.fingerprint, command.output_format, sorted(changed.items())
+        return hashlib.sha256(json.dumps(shape).encode()).hexdigest()[:16]
+
+    def _reference(self, model: Model) -> dict[str, Any]:
+        """What this run's statistics would be on the training corpus."""
+        reference: dict[str, Any] = dict(model.training.reference)
+        if self.command.rule != Rule() or self.command.share:
+            # Other thresholds give other label counts, which is no drift.
+            reference.pop("untagged_share", None)
+            reference.pop("label_frequencies", None)
+        return reference
+
+    def _rows_in_a_batch(self, model: Model) -> int:
+        rule, extras = self.command.rule, self.command.extras
+        if extras.all_scores or rule.threshold is not None:
+            values = len(model.labels)
+        else:
+            values = rule.top_k or 1
+        if extras.embeddings:
+            values += len(model.space.shrinkage)
+        return min(max(_BATCH_VALUES // values, 1), MAX_ROWS)
