@@ -1,5 +1,6 @@
 import json
 import random
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -73,6 +74,11 @@ def assert_tidy(output):
     listed = manifest(output)
     expected = {".lock", "manifest.json", *listed["annotations"], *listed["rejected"]}
     assert set(files_in(output)) == expected
+
+
+def heed_ctrl_c():
+    """For `preexec_fn`: tests that run in the background would pass on an ignored SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def command(*arguments, program=SSOKSE, **options):

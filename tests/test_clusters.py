@@ -14,7 +14,7 @@ from transforms.io.storage import Storage
 
 from .fake_dataflow import fake_dataflow
 from .fake_flink import fake_flink
-from .helpers import SSOKSE, TEST, TICKETS, by_id, command, published
+from .helpers import SSOKSE, TEST, TICKETS, by_id, command, heed_ctrl_c, published
 from .object_store import object_store
 
 INPUT = TICKETS / "test.jsonl"
@@ -58,11 +58,7 @@ def test_a_template_is_written_and_no_job_is_awaited(annotate, tmp_path):
 def interrupt(model, output, flags, number):
     """Send a signal to `annotate` once it has named its job. Returns its exit code."""
     line = [SSOKSE, "annotate", "--model", model, "--input", INPUT, "--output", output, *flags]
-    with subprocess.Popen(
-        line,
-        stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as job:
+    with subprocess.Popen(line, stderr=subprocess.PIPE, preexec_fn=heed_ctrl_c) as job:
         assert any(b" job " in said for said in job.stderr)
         job.send_signal(number)
         assert b"cancel the job" in job.stderr.read()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from .helpers import SSOKSE, TICKETS, documents, write_lines
+from .helpers import SSOKSE, TICKETS, documents, heed_ctrl_c, write_lines
 
 TWO_WORKERS = "--direct_num_workers=2"
 
@@ -22,7 +22,7 @@ def start(tmp_path):
 
     def run(*arguments, largest_file=resource.RLIM_INFINITY, stdout=subprocess.DEVNULL):
         def prepare():
-            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            heed_ctrl_c()
             resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
 
         return subprocess.Popen(

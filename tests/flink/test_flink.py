@@ -15,6 +15,7 @@ from ..helpers import (
     by_id,
     command,
     documents,
+    heed_ctrl_c,
     published,
     texts,
     write_lines,
@@ -88,7 +89,8 @@ def test_a_workers_complaint_is_one_line(cluster, model, output, tmp_path):
 def test_ctrl_c_cancels_the_job(cluster, model, output, tmp_path):
     corpus = write_lines(tmp_path / "corpus.jsonl", documents(100_000))
     flags = "--model", model, "--input", corpus, "--output", output, "--explain", *cluster.flags
-    with subprocess.Popen([cluster.program, "annotate", *flags], stderr=subprocess.PIPE) as job:
+    line = [cluster.program, "annotate", *flags]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, preexec_fn=heed_ctrl_c) as job:
         assert any(b"Flink job" in line for line in job.stderr)
         job.send_signal(signal.SIGINT)
         assert job.wait(60) == 130
