@@ -15,22 +15,22 @@ from beam_pipeline.console import import_quietly
 from beam_pipeline.session import Session
 from ssokse.corpus import vectors
 from ssokse.corpus.corpus import NO_LABELS
+from ssokse.corpus.label_checks import ExpectedLabels
 from ssokse.corpus.vocabulary import TOTALS, cut_vocabulary, extend_vocabulary
 from ssokse.errors import DataError
 from ssokse.progress import log
 from ssokse.settings import PREPARING, Settings
 from ssokse.text.analyser import Analyser
-from transforms.io.prepared import SAMPLE, VOCABULARY, Counts, Prepared, copy_transform
+from transforms.io.prepared import LABELLED, SAMPLE, VOCABULARY, Counts, Prepared, copy_transform
 from transforms.io.storage import FILES
 from transforms.read import ReadDocuments
 from transforms.sample_budget import SampleBudget
 from transforms.stem_and_count import StemAndCount
-from transforms.survey import DropCopies, Survey, SurveyCorpus
+from transforms.survey import Findings, SettleLabels, SurveyCorpus
 from transforms.vectorise import Vectorise
 from transforms.write_buckets import WriteBuckets, delete_runs
 
 _SURVEY = "survey.json"
-_LABELLED_IDS = "labelled.arrow"
 _TOTALS = "totals.arrow"
 
 
@@ -39,6 +39,7 @@ def prepare(
     folder: str,
     settings: Settings,
     analyser: Analyser,
+    labels: ExpectedLabels | None,
     known: Sequence[str] = (),
     needs_labels: bool = True,
 ) -> Prepared:
@@ -49,10 +50,11 @@ def prepare(
         folder: An empty folder that the workers can reach.
         settings: The limits of the vocabulary, and the seed.
         analyser: How text becomes terms.
+        labels: What the labels are checked against, or None to leave that for later.
         known: An earlier model's terms, which keep their columns.
         needs_labels: Whether to stop early if no document is labelled.
     """
-    counts, totals = _count_terms(job, folder, settings, analyser)
+    counts, totals = _count_terms(job, folder, settings, analyser, labels)
     if not counts["documents"]:
         raise DataError("the input holds no document")
     if needs_labels and not counts["labelled"]:
@@ -73,14 +75,13 @@ def prepare(
 
 
 def _count_terms(
-    job: Session, folder: str, settings: Settings, analyser: Analyser
+    job: Session, folder: str, settings: Settings, analyser: Analyser, labels: ExpectedLabels | None
 ) -> tuple[Counts, pa.Table]:
     """What became of the records, and how many documents hold each term."""
 
     def build(pipeline: beam.Pipeline) -> None:
-        batches = pipeline | "Look" >> ReadDocuments(job.pieces, job.command.layout, labelled=True)
-        ids = batches | SurveyCorpus(job.command.max_rejected) | beam.Map(_save_survey, folder)
-        documents = _documents(job, pipeline, ids)
+        findings = pipeline | "Look" >> SurveyCorpus(job.pieces, job.standards(labels))
+        documents = _documents(job, pipeline, findings | beam.Map(_save_survey, folder))
         size = documents | "Sizes" >> beam.Map(len) | "Size" >> beam.CombineGlobally(sum)
         totals = documents | "CountTerms" >> StemAndCount(analyser, settings.max_terms)
         size | "Save" >> beam.Map(_save_totals, beam.pvalue.AsList(totals), folder)
@@ -119,9 +120,9 @@ def _write_vectors(
     job: Session, folder: str, settings: Settings, analyser: Analyser, buckets: int
 ) -> None:
     def build(pipeline: beam.Pipeline) -> None:
-        ids = pipeline | beam.Create([f"{folder}/{_LABELLED_IDS}"]) | beam.Map(_read_ids)
+        labelled = pipeline | beam.Create([f"{folder}/{LABELLED}"]) | beam.Map(_read_table)
         vectorise = Vectorise(analyser, f"{folder}/{VOCABULARY}", settings.seed)
-        tables = _documents(job, pipeline, ids) | "Vectorise" >> vectorise
+        tables = _documents(job, pipeline, labelled) | "Vectorise" >> vectorise
         tables | WriteBuckets(folder, buckets)
         tables | SampleBudget() | beam.Map(_save_table, f"{folder}/{SAMPLE}")
 
@@ -130,33 +131,33 @@ def _write_vectors(
 
 
 def _documents(
-    job: Session, pipeline: beam.Pipeline, labelled_ids: beam.PCollection
+    job: Session, pipeline: beam.Pipeline, labelled: beam.PCollection
 ) -> beam.PCollection:
     """The input as record batches, in which a labelled document stands once."""
     batches = pipeline | "Read" >> ReadDocuments(job.pieces, job.command.layout, labelled=True)
-    return batches | DropCopies(labelled_ids)
+    return batches | SettleLabels(labelled)
 
 
 def _save_table(table: pa.Table, path: str) -> None:
     FILES.write_tables(path, [table])
 
 
-def _save_survey(survey: Survey, folder: str) -> pa.Array:
-    """Save what the survey found, and pass on the ids of the labelled documents."""
+def _save_survey(findings: Findings, folder: str) -> pa.Table:
+    """Save what the survey found, and pass on the labels that it settled."""
+    survey = findings.survey
     counts = {
         "read": survey.accepted + survey.rejected,
         "rejected": survey.rejected,
-        "labelled": sum(map(len, survey.labelled)),
+        "labelled": len(findings.labelled),
         "first_rejection": survey.first_rejection and str(survey.first_rejection),
     }
     FILES.write(f"{folder}/{_SURVEY}", json.dumps(counts).encode())
-    ids = survey.labelled_ids()
-    _save_table(pa.table({"id": ids}), f"{folder}/{_LABELLED_IDS}")
-    return ids
+    _save_table(findings.labelled, f"{folder}/{LABELLED}")
+    return findings.labelled
 
 
-def _read_ids(path: str) -> pa.Array:
-    return FILES.read_table(path)["id"].combine_chunks()
+def _read_table(path: str) -> pa.Table:
+    return FILES.read_table(path)
 
 
 def _save_totals(documents: int, totals: list[pa.Table], folder: str) -> None:

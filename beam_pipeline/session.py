@@ -4,15 +4,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
+import pyarrow as pa
+
 from beam_pipeline.console import showing_progress
 from pipeline_options.commands.base import Command
 from pipeline_options.runners.local import WORKER_BYTES
 from pipeline_options.runners.runner import Build, Runner
+from ssokse.corpus.label_checks import ExpectedLabels
+from ssokse.layout import Conflicts
 from ssokse.progress import bar, log
+from transforms.io.claims import with_settled_labels
+from transforms.io.listing import matches
 from transforms.io.records import Batch
 from transforms.io.sources import Piece, compression_of, find_files, split
 from transforms.io.storage import File, absolute
 from transforms.read import RECORDS_READ, read_piece
+from transforms.survey import Findings, Standards, survey_here
 
 _COMPRESSION_RATIO = 4  # About what gzip and zstd make of prose.
 
@@ -28,6 +35,23 @@ class Session:
     @property
     def pieces(self) -> list[Piece]:
         return split(self.files, self.command.layout)
+
+    def standards(self, labels: ExpectedLabels | None) -> Standards:
+        """What a survey holds the input to. With no `labels`, theirs are not checked."""
+        command, order = self.command, dict[str, int]()
+        if command.layout.conflicts == Conflicts.LAST:
+            for rank, path in enumerate(command.input):
+                order |= {file.path: rank for match in matches(path) for file in match.files}
+        return Standards(command.layout, command.max_rejected, order, labels)
+
+    def survey(self, labels: ExpectedLabels) -> Findings:
+        """Survey the input in this process."""
+        return survey_here(lambda: self.batches(labelled=True), self.standards(labels))
+
+    def documents(self, findings: Findings) -> Iterator[pa.RecordBatch]:
+        """The input with the labels that a survey settled, read in this process."""
+        for batch in self.batches(labelled=True):
+            yield with_settled_labels(batch.documents, findings.labelled)
 
     def run(self, what: str, build: Build) -> None:
         """Run a pipeline. Only local workers can tell how many records they have read."""

@@ -14,7 +14,8 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from ssokse.corpus.corpus import from_memory
-from ssokse.errors import DataError, UsageError
+from ssokse.corpus.label_checks import ExpectedLabels, label_problems, refuse
+from ssokse.errors import DataError, UsageError, in_python_terms
 from ssokse.evaluation.metrics import Evaluator
 from ssokse.inference.scoring import Scorer, Scores
 from ssokse.inputs import Labels, read_documents, read_labels
@@ -39,6 +40,7 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
 
     model_: Model
     classes_: Array
+    _stored_names: Mapping[str, str] | None = None  # Those that came with a loaded model.
 
     def __init__(
         self,
@@ -95,6 +97,7 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
         documents, labels = _read(X, y)
         settings, counted = Settings.of(self.preset, self.get_params()), issparse(documents)
         self._rule()  # A wrong one is refused now, not after the training.
+        self._check_labels(labels, known=())
         analyser = None if counted else Analyser.for_language(settings.language)
         corpus = from_memory(documents, labels.lists, settings, analyser)
         from ssokse.training.train import train  # Only training needs TensorFlow.
@@ -107,6 +110,7 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y)
         (documents, labels), model = _read(X, y), self.model_
+        self._check_labels(labels, model.labels.ids)
         corpus = from_memory(
             self._checked(documents), labels.lists, model.settings, model.analyser, model.vocabulary
         )
@@ -158,6 +162,7 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
     def load(cls, folder: str | PathLike[str]) -> Self:
         model = versions.load(versions.current(_local(folder)))
         annotator = cls(label_names=dict(model.labels.names) or None, **asdict(model.settings))
+        annotator._stored_names = dict(model.labels.names)
         return annotator._use(model, "lists", {})
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -191,6 +196,17 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
 
     def _rule(self) -> Rule:
         return Rule(self.threshold, self.top_k, self.min_precision)
+
+    def _check_labels(self, labels: Labels, known: Sequence[str]) -> None:
+        listed = []
+        if self.label_names != self._stored_names:  # Only the caller's own names close the list.
+            listed = [str(label) for label in self.label_names or ()]
+        if labels.form == "matrix" and not listed:
+            return  # It declares its columns.
+        said = pa.table([*labels.lists], ["labels", "not_labels"])
+        with in_python_terms(self.get_params()):
+            expected = ExpectedLabels(listed, known)
+            refuse(label_problems(said, expected, "y[{}]".format, from_files=False))
 
     def _names(self, labels: Labels) -> dict[str, str]:
         """A matrix declares each column, but a column's number is no name."""

@@ -54,6 +54,18 @@ def model(annotator, tmp_path_factory):
 
 
 @pytest.fixture
+def saved(tmp_path):
+    """Write text or bytes to a file of this name, and return its path."""
+
+    def save(name, content):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture
 def output(tmp_path):
     return tmp_path / "out"
 

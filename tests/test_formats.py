@@ -1,15 +1,19 @@
 """An ordinary file gives the same result as a clean one, and nothing is dropped silently."""
 
+import bz2
 import csv
 import gzip
 import io
 import json
+import lzma
 import time
 import tracemalloc
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from backports import zstd
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -53,19 +57,28 @@ def read(path, piece_bytes=1 << 25, labelled=True, **fields):
         for batch in read_piece(piece, layout, labelled):
             documents += batch.documents.to_pylist()
             rejected += batch.rejected
-    return [
-        {k: v for k, v in each.items() if (k, v) != ("not_labels", None)} for each in documents
-    ], rejected
+    for each in documents:
+        for name in "origin", "file", "unit", "position":
+            each.pop(name, None)
+        if each.get("not_labels", []) is None:
+            del each["not_labels"]
+    return documents, rejected
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(name, content):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / name
+def workbook(**sheets):
+    book, sink = openpyxl.Workbook(), io.BytesIO()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(sink)
+    return sink.getvalue()
 
-    return save
+
+def long_window(data):
+    """As `zstd --long=31` writes a stream, whose size it does not know."""
+    packer = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 31})
+    return packer.compress(data) + packer.flush()
 
 
 ORDINARY = {
@@ -94,6 +107,27 @@ ORDINARY = {
     "a.tsv": table("\t"),
     "a.csv.gz": gzip.compress(table().encode()),
     "a.parquet": parquet(row_group_size=2),
+    "a.parquet.gzip": parquet(compression="gzip"),
+    "a.parquet.snappy": parquet(),
+    "a.jsonl.bz2": bz2.compress(JSONL[:50].encode()) + bz2.compress(JSONL[50:].encode()),
+    "a.csv.xz": lzma.compress(table().encode()),
+    "long.jsonl.zst": long_window(JSONL.encode()),
+    "array.json": json.dumps(RECORDS),
+    "indented.json": "\ufeff" + json.dumps(RECORDS, indent=2).replace("\n", "\r\n"),
+    "array.jsonl.gz": gzip.compress(json.dumps(RECORDS).encode()),
+    "objects.json": "\n".join(json.dumps(record, indent=1) for record in RECORDS),
+    "returns.jsonl": JSONL.replace("\n", "\r"),
+    "spark.json": "\n".join(
+        json.dumps({k: v for k, v in r.items() if v or v == []}) for r in RECORDS
+    ),
+    "excel.txt": table("\t"),
+    "commas.txt": table(),
+    "lines.txt": JSONL,
+    "ends with commas.csv": table(lineterminator=",\n").replace("labels,", "labels"),
+    "joined.csv": "\ufeff" + table() + '\ufeff"ID",Text,labels\r\n',
+    "a.xlsx": workbook(
+        notes=[["Read me"]], data=[["Title"], [], *csv.reader(io.StringIO(table()))]
+    ),
 }
 
 
@@ -133,16 +167,24 @@ def test_json_numbers_are_ids_and_labels_as_written(saved, ids):
     assert [each["id"] for each in read(path, labelled=False)[0]] == ids
 
 
-def test_fields_can_be_named_joined_and_kept(saved):
+def test_fields_can_be_named_and_joined(saved):
     fields = {
         "id_field": "key",
         "text_field": ("title", "body"),
         "label_field": "tags",
         "label_separator": "|",
-        "keep_field": ("year",),
     }
     record = {"key": "k", "title": "T", "body": "B", "tags": "b | a", "year": "1999"}
-    expected = [{"id": "k", "text": "T\nB", "labels": ["a", "b"], "kept:year": '"1999"'}], []
+    expected = (
+        [
+            {
+                "id": "k",
+                "text": "T\nB",
+                "labels": ["a", "b"],
+            }
+        ],
+        [],
+    )
     assert read(saved("a.jsonl", json.dumps(record)), **fields) == expected
     assert read(saved("a.parquet", parquet([record])), **fields) == expected
     assert read(saved("a.csv", "key,title,body,tags,year\nk,T,B,b | a,1999"), **fields) == expected
@@ -189,13 +231,12 @@ def test_text_files_and_fasttext_lines(saved, tmp_path):
         (b'{"id": "x", "text": "a"} {"id": "y", "text": "b"}', "not valid JSON"),
         (b'["x"]', "not a JSON object"),
         (b'{"id": "x", "text": 5}', "must be text"),
-        (b'{"id": "x"}', "no 'text'"),
+        (b'{"id": "x", "body": "a"}', "no field 'text' (found: 'id', 'body')"),
         (b'{"id": true, "text": "a"}', "text or a number"),
-        (b'{"id": "x", "text": "a", "labels": "A"}', "must be a list"),
+        (b'{"id": "x", "text": "a", "labels": [0, 1, 1]}', "0/1 vector"),
         (b'{"id": "x", "text": "a", "labels": [null]}', "text or a number"),
         (b'{"id": "x", "text": "caf\xe9"}', "not valid utf-8"),
         (b'{"id": "x", "text": "a", "other": "\xff"}', "not valid utf-8"),
-        (b'{"id": "x", "text": "\\udc00"}', "not valid utf-8"),
         (b'{"text": "a", "x": ' + b"[" * 100_000 + b"]" * 100_000 + b"}", "nested deeper"),
         (b'{"text": "' + b"a" * MAX_RECORD_BYTES + b'"}', "longer than the limit"),
     ],
@@ -215,6 +256,7 @@ def test_one_bad_json_record_costs_only_itself(saved, bad, reason):
     [
         (b"x,one,too many", "3 cells"),
         (b"x", "1 cells"),
+        (b"x,one too many,", "3 cells"),
         (b"x,caf\xe9", "utf-8"),
         (b'x,"a"b', "quotes"),
     ],
@@ -248,8 +290,29 @@ BROKEN = {
     "quotes.csv": ('id,text\n1,"fine"\n2,"open\n3,"fine"\n4,"fine"\n', "row 3: a quote"),
     "columns.csv": ("id;body\n1;a\n", r"no field 'text' \(found: 'id', 'body'\)"),
     "value.csv": ("key,body,kind\n1,a,text\n2,b,html\n", r"no field 'text' \(found: 'key'"),
-    "columns.jsonl": ('{"id": 1, "body": "a"}', r"no field 'text' \(found: 'id', 'body'\)"),
+    "columns.jsonl": ('{"id": 1, "body": "a"}\n' * 20, r"no field 'text' \(found: 'id', 'body'\)"),
     "columns.parquet": (parquet([{"body": "a"}]), r"no field 'text' \(found: 'body'\)"),
+    "cut.jsonl.bz2": (bz2.compress(LONG)[:-2000], "truncated"),
+    "cut.jsonl.xz": (lzma.compress(LONG)[:-2000], "truncated"),
+    "cut.xlsx": (workbook(data=[["text"], ["a"]])[:-100], "not a whole Excel workbook"),
+    "cut.json": (json.dumps(RECORDS)[:-20], "record 5: it is not valid JSON"),
+    "unclosed.json": (json.dumps(RECORDS)[:-1], "may be truncated"),
+    "wrapped.json": (json.dumps({"data": RECORDS}), "many records.*5 in 'data'"),
+    "wrapped and indented.json": (json.dumps({"data": RECORDS}, indent=1), "many records"),
+    "by id.json": ('{"a": {"text": "x"}, "b": {"text": "y"}}', "many records"),
+    "pandas.json": ('{"text": {"0": "a", "1": "b"}}', 'orient="records"'),
+    "split.json": ('{"columns": ["text"], "data": [["a"], ["b"]]}', "many records"),
+    "array among lines.jsonl": (JSONL + json.dumps(RECORDS), "many records"),
+    "no newlines.jsonl": (JSONL.replace("\n", ""), "many records"),
+    "stray.tsv": ('id\ttext\n1\t"late\n2\tlost\n3\t27"\n4\tfine\n', "row 2.*--quoting none"),
+    "stray.csv": ('id,text\n1,"late\n2,lost\n3,27"\n4,fine\n', "row 2.*--quoting none"),
+    "spark.csv": ('id,text\n1,"27\\""\n2,fine\n', "row 2.*--quoting backslash"),
+    "bare.tsv": ("My parcel is late\tdelivery\nCharged twice\tbilling\n", "needs a header row"),
+    "bare.txt": ("1\tlate\n2\tlost\n3\tbroken\n", "tab-separated.*--format text"),
+    "two.xlsx": (workbook(a=[["text"], ["x"]], b=[["text"], ["y"]]), "'a', 'b'.*--worksheet"),
+    "packed.jsonl": (lzma.compress(LONG), r"xz-compressed; end its name in \.xz$"),
+    "workbook.csv": (workbook(), "--format xlsx$"),
+    "packed.parquet.gz": (gzip.compress(parquet()), "decompress it$"),
     "twice.csv": ("text,text\na,b\n", "2 columns named 'text'"),
 }
 
@@ -299,7 +362,7 @@ def test_any_split_reads_each_record_once_and_arrow_agrees_with_json(
     path = tmp_path_factory.getbasetemp() / "split.jsonl"
     path.write_bytes(b"\n".join(lines) + b"\n" * final_newline)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(jsonl._BlockReader, "_columns", lambda *_: None)
+        patch.setattr(jsonl.BlockReader, "_columns", lambda *_: None)
         documents, rejected = read(path)
     assert len(documents) + len(rejected) == sum(bool(line.strip()) for line in lines)
     with pytest.MonkeyPatch.context() as patch:

@@ -70,7 +70,7 @@ def test_picks_are_new_distinct_and_the_same_however_the_input_is_cut(cli, model
     parts = [write_lines(tmp_path / f"{n}.jsonl", (copies + bare)[n::2]) for n in range(2)]
     assert select("b.csv", *parts) == picked
     done = write_lines(
-        tmp_path / "done.jsonl", [{"id": key, "text": "x", "labels": []} for key in picked]
+        tmp_path / "done.jsonl", [r | {"labels": []} for r in TRAIN if r["id"] in picked]
     )
     assert not set(select("c.csv", TICKETS / "train.jsonl", done)) & set(picked)
 

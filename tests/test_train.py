@@ -141,7 +141,7 @@ def test_mistakes_are_refused_before_the_work(cli, tmp_path):
         3, "no document is labelled"
     )
     assert train("--language", "klingon").failed(2, "unknown language")
-    assert train("--label-names", write_lines(tmp_path / "names.json", [["a"]])).failed(
+    assert train("--label-names", write_lines(tmp_path / "names.json", [[["a"]]])).failed(
         3, "JSON object"
     )
     assert train("--model", tmp_path).failed(2, "not a model folder")
@@ -160,5 +160,5 @@ def test_update_writes_a_new_version_and_keeps_the_old_for_running_jobs(cli, mod
         "update", "--model", copy, "--input", write_lines(tmp_path / "a.jsonl", new), "--json"
     ).json
     assert result["fingerprint"] != pinned.fingerprint
-    assert versions.load(pinned).labels == sorted(NAMES)
+    assert list(versions.load(pinned).labels) == sorted(NAMES)
     assert_same_scores(copy, Annotator.load(model).partial_fit(texts(new), labels(new)), new)

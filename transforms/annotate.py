@@ -16,7 +16,8 @@ from ssokse.layout import Layout
 from ssokse.options import Extras, Rule
 from ssokse.store import versions
 from transforms.io.columns import from_table
-from transforms.io.records import Batch, Parser
+from transforms.io.parser import Parser
+from transforms.io.records import Batch
 from transforms.io.storage import FILES, absolute
 
 BATCH = 2048

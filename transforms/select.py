@@ -11,7 +11,7 @@ from ssokse.layout import Layout
 from ssokse.options import Extras, Rule
 from ssokse.store import versions
 from transforms.io.cells import SEPARATOR, as_cell, csv_text, label_cell
-from transforms.io.formats.delimited import SHEET_KEY, SHEET_PREFIX, SHEET_SUFFIX
+from transforms.io.formats.tables import SHEET_KEY, SHEET_PREFIX, SHEET_SUFFIX
 from transforms.io.storage import FILES
 from transforms.smallest import KeepSmallest
 

@@ -1,34 +1,54 @@
-"""A first look at a corpus: how many records it has, and which ids are labelled."""
+"""A first look at a corpus: how many records it has, and what its documents are labelled."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import apache_beam as beam
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ssokse.corpus.vectors import label_text
+from ssokse.corpus.label_checks import ExpectedLabels, label_problems, refuse
 from ssokse.errors import DataError
+from ssokse.layout import Layout
+from transforms.io import claims, copies
+from transforms.io.reading import check_fields, read_batches
 from transforms.io.records import Batch, Rejection
+from transforms.io.sources import Piece
+from transforms.read import ReadDocuments
 
 
-@dataclass
+@dataclass(frozen=True)
+class Standards:
+    """What a corpus is held to."""
+
+    layout: Layout
+    max_rejected: float
+    order: Mapping[str, int]  # Each file's place among the inputs, if later ones win.
+    labels: ExpectedLabels | None  # None: the labels are not checked, or not yet.
+
+
+@dataclass(frozen=True)
 class Survey:
     accepted: int = 0
     rejected: int = 0
     first_rejection: Rejection | None = None
     first_labelled_rejection: Rejection | None = None
-    labelled: list[pa.Table] = field(default_factory=list)  # Of id, and what its labels say.
+    found: frozenset[str] = frozenset()  # As in `Batch`.
+    claims: list[pa.Table] = field(default_factory=list)
 
     @classmethod
     def of(cls, batch: Batch) -> "Survey":
         documents, rejected = batch.documents, batch.rejected
-        survey = cls(len(documents), len(rejected), min(rejected, default=None))
-        survey.first_labelled_rejection = min((r for r in rejected if r.labelled), default=None)
-        if documents["labels"].null_count < len(documents):
-            rows = documents.drop_columns("text").filter(pc.is_valid(documents["labels"]))
-            survey.labelled.append(pa.table({"id": rows["id"], "said": label_text(rows)}))
-        return survey
+        labelled = documents.filter(pc.is_valid(documents["labels"]))
+        return cls(
+            len(documents),
+            len(rejected),
+            min(rejected, default=None),
+            min((each for each in rejected if each.labelled), default=None),
+            batch.found,
+            [claims.claims_of(labelled)] if len(labelled) else [],
+        )
 
     @classmethod
     def merge(cls, surveys: Iterable["Survey"]) -> "Survey":
@@ -38,34 +58,88 @@ class Survey:
             sum(part.rejected for part in parts),
             min(filter(None, (part.first_rejection for part in parts)), default=None),
             min(filter(None, (part.first_labelled_rejection for part in parts)), default=None),
-            [table for part in parts for table in part.labelled],
+            frozenset().union(*(part.found for part in parts)),
+            [table for part in parts for table in part.claims],
         )
 
-    def labelled_ids(self) -> pa.Array:
-        ids = pa.chunked_array(
-            [table["id"].combine_chunks() for table in self.labelled], pa.string()
-        )
-        return pc.unique(ids)
+    def answered_ids(self) -> pa.Array:
+        return pc.unique(claims.joined(map(claims.answers_in, self.claims))["id"])
 
-    def checked(self, max_rejected: float) -> "Survey":
-        if self.first_labelled_rejection:
-            raise DataError(f"a labelled record was rejected: {self.first_labelled_rejection}")
-        check_rejected(
-            self.rejected, self.accepted + self.rejected, max_rejected, self.first_rejection
+
+@dataclass(frozen=True)
+class Findings:
+    """The end of a survey."""
+
+    survey: Survey
+    labelled: pa.Table  # A settled claim for each labelled document.
+    problems: list[str]  # Each is a reason not to learn from the corpus.
+
+    @classmethod
+    def of(cls, survey: Survey, asked: Iterable[pa.Table], standards: Standards) -> "Findings":
+        """`asked` has the corpus's records that share an id with a review sheet's answer."""
+        layout, expected = standards.layout, standards.labels
+        if survey.accepted:
+            check_fields([survey.found], layout, labelled=True)
+        labelled, conflict = copies.settle(
+            claims.joined(survey.claims),
+            claims.joined(asked),
+            layout.conflicts,
+            standards.order,
+            {*expected.listed, *expected.known} if expected else (),
         )
-        if self.labelled:
-            opinions = (
-                pa.concat_tables(self.labelled)
-                .group_by("id")
-                .aggregate([("said", "count_distinct")])
-            )
-            torn = opinions.filter(pc.greater(opinions["said_count_distinct"], 1))["id"]
-            if len(torn):
-                raise DataError(
-                    f"the id {pc.min(torn).as_py()!r} is labelled more than once, with conflicting "
-                    f"labels ({len(torn)} in all); correct or remove one copy"
-                )
+        problems = [_too_many_rejected(survey, standards.max_rejected), conflict]
+        if expected:
+            problems += label_problems(labelled, expected, partial(claims.place_of, labelled))
+        return cls(replace(survey, claims=[]), labelled, list(filter(None, problems)))
+
+    def checked(self) -> "Findings":
+        refuse(self.problems)
         return self
+
+
+def survey_here(read: Callable[[], Iterable[Batch]], standards: Standards) -> Findings:
+    """`SurveyCorpus` in this process, which leaves the caller to act on any problems."""
+    survey = Survey.merge(map(Survey.of, read()))
+    return Findings.of(survey, _asked_about(read, survey.answered_ids()), standards)
+
+
+class SurveyCorpus(beam.PTransform):  # type: ignore[misc]
+    """One `Findings` for these pieces. The job fails if they are not fit to learn from.
+
+    A corpus that comes with review sheets is read twice, to find the documents that they answer.
+    """
+
+    def __init__(self, pieces: Sequence[Piece], standards: Standards) -> None:
+        super().__init__()
+        self.pieces, self.standards = pieces, standards
+
+    def expand(self, pipeline: beam.pvalue.PBegin) -> beam.PCollection:
+        layout = self.standards.layout
+        survey = (
+            pipeline
+            | ReadDocuments(self.pieces, layout, labelled=True)
+            | beam.Map(Survey.of)
+            | beam.CombineGlobally(Survey.merge)
+        )
+        answered = beam.pvalue.AsSingleton(survey | beam.Map(Survey.answered_ids))
+        asked = pipeline | beam.Create(self.pieces) | beam.FlatMap(_asked_in, layout, answered)
+        settle = beam.Map(Findings.of, beam.pvalue.AsList(asked), self.standards)
+        return survey | "Settle" >> settle | "Check" >> beam.Map(Findings.checked)
+
+
+class SettleLabels(beam.PTransform):  # type: ignore[misc]
+    """Batches to record batches, in which each labelled document stands once, as it was settled."""
+
+    def __init__(self, labelled: beam.PCollection) -> None:
+        """`labelled` holds the one table of that name in `Findings`."""
+        super().__init__()
+        self.labelled = labelled
+
+    def expand(self, batches: beam.PCollection) -> beam.PCollection:
+        return batches | beam.Map(
+            lambda batch, labelled: claims.with_settled_labels(batch.documents, labelled),
+            beam.pvalue.AsSingleton(self.labelled),
+        )
 
 
 def check_rejected(rejected: int, read: int, limit: float, first: object) -> None:
@@ -76,32 +150,23 @@ def check_rejected(rejected: int, read: int, limit: float, first: object) -> Non
         )
 
 
-class SurveyCorpus(beam.PTransform):  # type: ignore[misc]
-    """Batches to one `Survey`. The job fails if the records are not fit to learn from."""
-
-    def __init__(self, max_rejected: float) -> None:
-        super().__init__()
-        self.max_rejected = max_rejected
-
-    def expand(self, batches: beam.PCollection) -> beam.PCollection:
-        survey = batches | beam.Map(Survey.of) | beam.CombineGlobally(Survey.merge)
-        return survey | beam.Map(Survey.checked, self.max_rejected)
-
-
-class DropCopies(beam.PTransform):  # type: ignore[misc]
-    """Batches to record batches, in which the labelled copy of an id wins over unlabelled ones."""
-
-    def __init__(self, labelled_ids: beam.PCollection) -> None:
-        super().__init__()
-        self.labelled_ids = labelled_ids
-
-    def expand(self, batches: beam.PCollection) -> beam.PCollection:
-        return batches | beam.Map(_without_copies, beam.pvalue.AsSingleton(self.labelled_ids))
+def _too_many_rejected(survey: Survey, limit: float) -> str | None:
+    if survey.first_labelled_rejection:
+        return f"a labelled record was rejected: {survey.first_labelled_rejection}"
+    try:
+        read = survey.accepted + survey.rejected
+        check_rejected(survey.rejected, read, limit, survey.first_rejection)
+    except DataError as error:
+        return str(error)
+    return None
 
 
-def _without_copies(batch: Batch, labelled_ids: pa.Array) -> pa.RecordBatch:
-    documents = batch.documents
-    if not len(labelled_ids) or not documents["labels"].null_count:
-        return documents
-    copies = pc.and_(pc.is_null(documents["labels"]), pc.is_in(documents["id"], labelled_ids))
-    return documents.filter(pc.invert(copies)) if copies.true_count else documents
+def _asked_in(piece: Piece, layout: Layout, answered_ids: pa.Array) -> Iterator[pa.Table]:
+    return _asked_about(partial(read_batches, piece, layout, labelled=True), answered_ids)
+
+
+def _asked_about(read: Callable[[], Iterable[Batch]], answered_ids: pa.Array) -> Iterator[pa.Table]:
+    if len(answered_ids):
+        for batch in read():
+            if len(asked := claims.asked_about(batch.documents, answered_ids)):
+                yield asked

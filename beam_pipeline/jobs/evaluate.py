@@ -6,12 +6,13 @@ from typing import Any
 from beam_pipeline.console import listing
 from beam_pipeline.session import session
 from pipeline_options.commands.evaluate import Evaluate
+from ssokse.corpus.label_checks import ExpectedLabels
 from ssokse.evaluation.metrics import Evaluator
 from ssokse.inference.scoring import Scorer
 from ssokse.store import versions
+from transforms.io.label_names import read_label_names
 from transforms.io.own_file import OwnFile
 from transforms.io.storage import FILES, absolute
-from transforms.survey import Survey
 
 SHOWN_LABELS = 100
 _GATES = {
@@ -29,11 +30,11 @@ def run(command: Evaluate) -> dict[str, Any]:
             _report_file(command.report).check()
         version = versions.current(absolute(command.model), FILES)
         model = versions.load(version, FILES, labelled=False)
-        evaluator, surveys = Evaluator(Scorer(model), command.rule), []
-        for batch in job.batches(labelled=True):
-            surveys.append(Survey.of(batch))
-            evaluator.add(batch.documents["text"], batch.documents)
-    survey = Survey.merge(surveys).checked(command.max_rejected)
+        expected = ExpectedLabels(read_label_names(command.label_names), model.labels.ids)
+        findings = job.survey(expected).checked()
+        evaluator = Evaluator(Scorer(model), command.rule)
+        for documents in job.documents(findings):
+            evaluator.add(documents["text"], documents)
     evaluation = evaluator.result()
     if command.report:
         page = import_module("ssokse.evaluation.report").render(
@@ -49,7 +50,7 @@ def run(command: Evaluate) -> dict[str, Any]:
             flag = "--" + gate.replace("_", "-")
             failed.append(f"{name.replace('_', ' ')} is {shown}; {flag} asks for {least}")
     return evaluation.summary | {
-        "rejected": survey.rejected,
+        "rejected": findings.survey.rejected,
         "labels": evaluation.labels,
         "failed_gates": failed,
     }

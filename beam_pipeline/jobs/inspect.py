@@ -1,7 +1,9 @@
 """Describe a corpus or a model."""
 
 from collections import Counter
-from dataclasses import asdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,12 +12,19 @@ import pyarrow.compute as pc
 from beam_pipeline.console import listing
 from beam_pipeline.session import Session, session
 from pipeline_options.commands.inspect import Inspect
+from ssokse.corpus.label_checks import ExpectedLabels
 from ssokse.inference.scoring import Scorer
+from ssokse.progress import counted
 from ssokse.store import versions
+from ssokse.text.markup import count_marked_up
+from transforms.io.label_names import read_label_names
+from transforms.io.records import Batch
 from transforms.io.sources import format_of
 from transforms.io.storage import FILES, absolute
+from transforms.survey import survey_here
 
 SHOWN_LABELS = 100
+SHOWN_REJECTIONS = 5
 
 
 def run(command: Inspect) -> dict[str, Any]:
@@ -26,7 +35,7 @@ def run(command: Inspect) -> dict[str, Any]:
             scorer = Scorer(versions.load(version, FILES, labelled=False))
             result["model"] = {"fingerprint": version.fingerprint} | _model(scorer)
         if command.input:
-            result["corpus"] = _corpus(job, scorer)
+            result["corpus"] = _corpus(job, scorer, read_label_names(command.label_names))
     return result
 
 
@@ -45,6 +54,12 @@ def describe(result: dict[str, Any]) -> str:
         sections.append(_figures(corpus))
         sections.append(_some([f"{n:9,}  {label}" for label, n in corpus["label_counts"].items()]))
         sections.append(_some([f"Rejected: {each}" for each in corpus["first_rejections"]]))
+        if corpus["html_texts"]:
+            sections.append(
+                f"There is HTML in {counted(corpus['html_texts'], 'text')}. Its markup is read as "
+                "words, unless the model is trained with --html."
+            )
+        sections += (f"Training would refuse this: {each}." for each in corpus["problems"])
     return "\n\n".join(filter(None, sections))
 
 
@@ -69,36 +84,66 @@ def _model(scorer: Scorer) -> dict[str, Any]:
     }
 
 
-def _corpus(job: Session, scorer: Scorer | None) -> dict[str, Any]:
-    counts, labels, rejections, longest = Counter[str](), Counter[str](), list[str](), 0
-    for batch in job.batches(labelled=True):
-        texts, lists = batch.documents["text"], batch.documents["labels"]
-        sizes = pc.binary_length(texts).to_numpy()
-        longest = max(longest, int(sizes.max(initial=0)))
-        counts.update(documents=len(texts), labelled=len(lists) - lists.null_count)
-        counts.update(
-            rejected=len(batch.rejected), bytes=int(sizes.sum()), empty=int(np.sum(sizes == 0))
-        )
-        labels.update(lists.flatten().to_pylist())
-        rejections += map(str, batch.rejected[: 5 - len(rejections)])
-        if scorer:
-            known, unknown = scorer.count(texts)
-            counts.update(known=int(known.data.sum()), unknown=int(unknown.sum()))
-    words = max(counts["known"] + counts["unknown"], 1)
-    return {
+def _corpus(job: Session, scorer: Scorer | None, names: dict[str, str]) -> dict[str, Any]:
+    texts = _Texts(scorer)
+    expected = ExpectedLabels(names, scorer.model.labels.ids if scorer else ())
+    findings = survey_here(partial(texts.watched, job), job.standards(expected))
+    labels = Counter(pc.list_flatten(findings.labelled["labels"]).to_pylist())
+    formats = {str(format_of(file.path, job.command.layout)) for file in job.files}
+    figures = {
         "files": len(job.files),
-        "formats": ", ".join(
-            sorted({str(format_of(f.path, job.command.layout)) for f in job.files})
-        ),
-        **{name: counts[name] for name in ("documents", "labelled", "rejected")},
-        "empty_texts": counts["empty"],
-        "mean_text_bytes": counts["bytes"] // max(counts["documents"], 1),
-        "longest_text_bytes": longest,
+        "formats": ", ".join(sorted(formats)),
+        "documents": findings.survey.accepted,
+        "labelled": len(findings.labelled),
+        "rejected": findings.survey.rejected,
+        "empty_texts": texts.empty,
+        "html_texts": texts.marked_up,
+        "mean_text_bytes": texts.bytes // max(findings.survey.accepted, 1),
+        "longest_text_bytes": texts.longest,
         "distinct_labels": len(labels),
-        **({"unknown_word_rate": counts["unknown"] / words} if scorer else {}),
-        "label_counts": dict(labels.most_common()),
-        "first_rejections": rejections,
     }
+    if scorer:
+        figures["unknown_word_rate"] = texts.unknown_words / max(texts.words, 1)
+    return figures | {
+        "label_counts": dict(labels.most_common()),
+        "first_rejections": texts.rejections,
+        "problems": findings.problems,
+    }
+
+
+@dataclass
+class _Texts:
+    """Figures about the texts, taken while a survey reads them for their labels."""
+
+    scorer: Scorer | None
+    bytes: int = 0
+    longest: int = 0
+    empty: int = 0
+    marked_up: int = 0
+    words: int = 0
+    unknown_words: int = 0
+    rejections: list[str] = field(default_factory=list)
+    complete: bool = False
+
+    def watched(self, job: Session) -> Iterator[Batch]:
+        for batch in job.batches(labelled=True):
+            if not self.complete:  # A survey may read the input twice.
+                self._add(batch)
+            yield batch
+        self.complete = True
+
+    def _add(self, batch: Batch) -> None:
+        texts = batch.documents["text"]
+        sizes = pc.binary_length(texts).to_numpy()
+        self.bytes += int(sizes.sum())
+        self.longest = max(self.longest, int(sizes.max(initial=0)))
+        self.empty += int(np.sum(sizes == 0))
+        self.marked_up += count_marked_up(texts)
+        self.rejections += map(str, batch.rejected[: SHOWN_REJECTIONS - len(self.rejections)])
+        if self.scorer:
+            known, unknown = self.scorer.count(texts)
+            self.words += int(known.data.sum() + unknown.sum())
+            self.unknown_words += int(unknown.sum())
 
 
 def _figures(values: dict[str, Any]) -> str:
@@ -106,5 +151,6 @@ def _figures(values: dict[str, Any]) -> str:
 
 
 def _some(lines: list[str]) -> str:
-    more = len(lines) - SHOWN_LABELS
-    return "\n".join(lines[:SHOWN_LABELS] + [f"and {more:,} more, which --json lists"] * (more > 0))
+    if (more := len(lines) - SHOWN_LABELS) > 0:
+        lines = [*lines[:SHOWN_LABELS], f"and {more:,} more, which --json lists"]
+    return "\n".join(lines)

@@ -17,7 +17,9 @@ def run(command: Prepare) -> dict[str, Any]:
     with session(command, output=command.output) as job:
         output = absolute(command.output)
         with new_part(output) as folder:
-            prepared = prepare(job, folder, command.method, analyser, needs_labels=False)
+            prepared = prepare(
+                job, folder, command.method, analyser, labels=None, needs_labels=False
+            )
             publish(prepared)
     return {"output": output, "counts": prepared.counts, "counters": job.runner.counters}
 

@@ -19,14 +19,14 @@ from ssokse.settings import Settings
 from ssokse.store import versions
 from ssokse.text.analyser import Analyser
 from transforms.io.cells import csv_text
-from transforms.io.formats.delimited import SHEET_KEY
+from transforms.io.formats.tables import SHEET_KEY
 from transforms.io.own_file import OwnFile
 from transforms.io.records import Batch
 from transforms.io.sources import Piece
 from transforms.io.storage import FILES, absolute
 from transforms.read import ReadDocuments, read_piece
 from transforms.select import DrawPool, sheet
-from transforms.survey import DropCopies, Survey, SurveyCorpus
+from transforms.survey import SettleLabels, SurveyCorpus
 
 
 def run(command: Select) -> dict[str, Any]:
@@ -37,12 +37,11 @@ def run(command: Select) -> dict[str, Any]:
         _sheet_file(output).check()
 
         def build(pipeline: beam.Pipeline) -> None:
-            read = job.pieces, command.layout, True
-            survey = pipeline | "Look" >> ReadDocuments(*read) | SurveyCorpus(command.max_rejected)
+            findings = pipeline | "Look" >> SurveyCorpus(job.pieces, job.standards(labels=None))
             (
                 pipeline
-                | "Read" >> ReadDocuments(*read)
-                | DropCopies(survey | beam.Map(Survey.labelled_ids))
+                | "Read" >> ReadDocuments(job.pieces, command.layout, labelled=True)
+                | SettleLabels(findings | beam.Map(lambda found: found.labelled))
                 | DrawPool(version, selection.pool_size(command.count), command.seed)
                 | "Write" >> beam.Map(_write, command, version, output)
             )

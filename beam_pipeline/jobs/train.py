@@ -13,6 +13,7 @@ from beam_pipeline.work_folders import scratch
 from pipeline_options.commands.learn import Learn, Train
 from pipeline_options.commands.versions import Saving
 from ssokse.corpus.corpus import Corpus
+from ssokse.corpus.label_checks import ExpectedLabels
 from ssokse.errors import UsageError
 from ssokse.model.model import Model
 from ssokse.progress import counted, log
@@ -37,7 +38,7 @@ def run(command: Train) -> dict[str, Any]:
             }
         with (
             model_writer(folder) as writer,
-            prepared(job, command, folder) as (corpus, settings, counts),
+            prepared(job, command, folder, ExpectedLabels(names)) as (corpus, settings, counts),
         ):
             model = import_quietly("ssokse.training.train", command.verbose).train(
                 corpus, settings, names
@@ -60,7 +61,7 @@ def describe(result: dict[str, Any], verb: str = "Trained") -> str:
 
 @contextmanager
 def prepared(
-    job: Session, command: Learn, parent: str
+    job: Session, command: Learn, parent: str, labels: ExpectedLabels
 ) -> Iterator[tuple[Corpus, Settings, Counts]]:
     """The corpus, the settings with those that it was prepared under, and its counts."""
     settings = command.method
@@ -71,10 +72,12 @@ def prepared(
                 raise UsageError(
                     f"{command.prepared} was prepared with {name.replace('_', '-')} {value}"
                 )
+        found.check_labels(labels)
         yield found.corpus(), replace(settings, **found.settings), found.counts
     else:
         with scratch(parent) as folder:
-            made = prepare(job, folder, settings, Analyser.for_language(settings.language))
+            analyser = Analyser.for_language(settings.language)
+            made = prepare(job, folder, settings, analyser, labels)
             yield made.corpus(), settings, made.counts
 
 

@@ -9,6 +9,7 @@ from beam_pipeline.console import import_quietly, listing
 from beam_pipeline.jobs.train import prepared
 from beam_pipeline.session import session
 from pipeline_options.commands.learn import Tune
+from ssokse.corpus.label_checks import ExpectedLabels
 from ssokse.errors import UsageError
 from ssokse.progress import log
 from ssokse.settings import Settings
@@ -24,7 +25,7 @@ def run(command: Tune) -> dict[str, Any]:
         output = OwnFile(absolute(command.output), "--output")
         output.check()
         names, trials = read_label_names(command.label_names), []
-        with prepared(job, command, work) as (corpus, settings, _):
+        with prepared(job, command, work, ExpectedLabels(names)) as (corpus, settings, _):
             search = import_quietly("ssokse.training.tuning", command.verbose).search
             for number, trial in enumerate(search(corpus, settings, names, command.trials), 1):
                 log.info("Trial %d of %d: average precision %.4f", number, command.trials, trial[0])

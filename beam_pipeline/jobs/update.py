@@ -9,6 +9,7 @@ from beam_pipeline.saving import model_writer
 from beam_pipeline.session import session
 from beam_pipeline.work_folders import scratch
 from pipeline_options.commands.learn import Update
+from ssokse.corpus.label_checks import ExpectedLabels
 from transforms.io.label_names import read_label_names
 from transforms.io.storage import absolute
 
@@ -23,6 +24,7 @@ def run(command: Update) -> dict[str, Any]:
                 work,
                 model.settings,
                 model.text_analyser(),
+                ExpectedLabels(names, model.labels.ids),
                 model.vocabulary,
                 needs_labels=False,
             )

@@ -7,6 +7,7 @@ from ssokse.layout import Layout
 from ssokse.options import check_options, option
 
 INPUT_HELP = "files, folders or globs"
+NAMES_HELP = "every label: a JSON object from each to its name or description, or a plain list"
 MODEL_HELP = "the model's folder"
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import MISSING, dataclass
 
-from pipeline_options.commands.base import MODEL_HELP, Command
+from pipeline_options.commands.base import MODEL_HELP, NAMES_HELP, Command
 from ssokse.options import Rule, option
 
 
@@ -11,6 +11,7 @@ class Evaluate(Command):
     summary = "measure a model on labelled documents"
     model: str = option(MISSING, MODEL_HELP, metavar="DIR")
     report: str | None = option(None, "write an HTML report here", metavar="FILE")
+    label_names: str | None = option(None, NAMES_HELP, metavar="FILE")
     min_f1: float | None = option(None, "gate on micro F1", least=0, most=1)
     min_macro_f1: float | None = option(None, "gate on macro F1", least=0, most=1)
     min_auc: float | None = option(None, "gate on micro AUC", least=0, most=1)

@@ -2,13 +2,12 @@
 
 from dataclasses import MISSING, dataclass
 
-from pipeline_options.commands.base import INPUT_HELP, MODEL_HELP, Command
+from pipeline_options.commands.base import INPUT_HELP, MODEL_HELP, NAMES_HELP, Command
 from pipeline_options.commands.versions import Saving
 from ssokse.errors import UsageError
 from ssokse.options import option
 from ssokse.settings import PRESETS, Settings
 
-_NAMES = "JSON object from each label to its name or description"
 _PREPARED = "a folder that `ssokse prepare` wrote, in place of --input"
 
 
@@ -23,7 +22,7 @@ class Prepare(Command):
 class Learn(Command):
     input: tuple[str, ...] = option((), INPUT_HELP, metavar="PATH")
     prepared: str | None = option(None, _PREPARED, metavar="DIR")
-    label_names: str | None = option(None, _NAMES, metavar="FILE")
+    label_names: str | None = option(None, NAMES_HELP, metavar="FILE")
     preset: str = option("default", "where the method's settings start", choices=tuple(PRESETS))
     method: Settings
 
@@ -52,5 +51,5 @@ class Tune(Learn):
 class Update(Command):
     summary = "continue a model on new documents, as a new version"
     model: str = option(MISSING, MODEL_HELP, metavar="DIR")
-    label_names: str | None = option(None, _NAMES, metavar="FILE")
+    label_names: str | None = option(None, NAMES_HELP, metavar="FILE")
     saving: Saving

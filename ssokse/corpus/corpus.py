@@ -16,7 +16,10 @@ from ssokse.settings import Settings
 from ssokse.text.analyser import Analyser
 from ssokse.text.scan import TermCounter
 
-NO_LABELS = "no document is labelled; check --label-field, or start with `ssokse select`"
+NO_LABELS = (
+    "no document is labelled; check --label-field, pass --label-columns if each label has a "
+    "column, or start with `ssokse select`"
+)
 
 
 @dataclass(frozen=True)

@@ -1,60 +1,106 @@
 """Arrow values as JSON text, a column at a time."""
 
+import base64
 import json
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+JSON = pa.json_()  # The type of a column whose strings are JSON text already.
+
 
 class Number(str):
     """A JSON number as it was written, so that 1e3 and 1000 stay different ids."""
 
 
+# NaN and Infinity are not JSON. Python writes them, and NaN for what is missing.
+DECODER = json.JSONDecoder(parse_int=Number, parse_float=Number, parse_constant=lambda _: None)
+
+
 def encode_value(value: Any) -> str:
     if isinstance(value, Number):
         return str(value)
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return f"[{','.join(map(encode_value, value))}]"
     if isinstance(value, dict):
         members = (f"{encode_value(str(key))}:{encode_value(item)}" for key, item in value.items())
         return f"{{{','.join(members)}}}"
     if isinstance(value, float) and not np.isfinite(value):
         return "null"
+    if isinstance(value, Decimal):
+        return str(value)
+    if isinstance(value, bytes):
+        return encode_value(base64.b64encode(value).decode())
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def encode(values: pa.Array) -> pa.Array:
-    kind = values.type
+    """The JSON text of each value, as `encode_value` gives it."""
+    encoded = _encoded_in_arrow(values)
+    if encoded is None:
+        return pa.array(map(encode_value, values.to_pylist(maps_as_pydicts="lossy")), pa.string())
     if values.null_count:
-        pass
-    elif pa.types.is_string(kind) or pa.types.is_large_string(kind):
+        return pc.if_else(values.is_valid(), encoded, "null")
+    return encoded
+
+
+def _encoded_in_arrow(values: pa.Array) -> pa.Array | None:
+    """None for the rarer types. What stands where a value is null does not matter."""
+    kind = values.type
+    if kind == JSON:
+        return values.storage
+    if pa.types.is_dictionary(kind):
+        return encode(values.dictionary_decode())
+    if pa.types.is_string(kind) or pa.types.is_large_string(kind):
         data = np.frombuffer(string_bytes(values), np.uint8)
         special = np.bincount(data[(data < 32) | (data == ord('"')) | (data == ord("\\"))])
         for code in np.flatnonzero(special)[::-1]:  # Backslashes first, as escapes add more.
             values = pc.replace_substring(values, chr(code), json.dumps(chr(code))[1:-1])
         return _join('"', values.cast(pa.string()), '"')
-    elif pa.types.is_integer(kind) or (
-        pa.types.is_floating(kind) and np.isfinite(values.to_numpy()).all()
-    ):
+    if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
         return values.cast(pa.string())
-    elif pa.types.is_struct(kind):
+    if pa.types.is_floating(kind) and np.isfinite(values.to_numpy(zero_copy_only=False)).all():
+        return values.cast(pa.string())
+    if pa.types.is_struct(kind) and kind.num_fields:
         return encode_objects({f.name: encode(values.field(f.name)) for f in kind})
-    elif pa.types.is_map(kind):
+    if pa.types.is_map(kind) and pa.types.is_string(kind.key_type):
         return _enclose("{}", values, _join(encode(values.keys), ":", encode(values.items)))
-    elif pa.types.is_list(kind):
+    if pa.types.is_list(kind):
         return _enclose("[]", values, encode(values.values))
-    return pa.array(map(encode_value, values.to_pylist()), pa.string())
+    return None
+
+
+def as_text(values: pa.Array) -> pa.Array:
+    """For a column of text. Strings stay as they are, and other values are written as JSON."""
+    if pa.types.is_string(values.type):
+        return values
+    texts = encode(values).to_pylist()
+    return pa.array([_unquoted(text) for text in texts], pa.string())
+
+
+def members_of(objects: pa.Array) -> dict[str, pa.Array]:
+    """A column of JSON objects as a column of JSON for each name in them."""
+    records = [DECODER.decode(text) for text in objects.storage.to_pylist()]
+    names = dict.fromkeys(name for record in records for name in record)
+    return {
+        name: pa.array([_valid(encode_value(record.get(name))) for record in records], JSON)
+        for name in names
+    }
 
 
 def encode_objects(members: Mapping[str, pa.Array], end: str = "") -> pa.Array:
     """One object a row, from columns that are JSON text already."""
-    parts: list[Any] = []
-    for name, column in members.items():
-        parts += [("," if parts else "{") + encode_value(name) + ":", column]
-    return _join(*parts, "}" + end)
+    return _join(*_member_parts(members, "{"), "}" + end)
+
+
+def with_members(objects: pa.Array, members: Mapping[str, pa.Array], end: str = "") -> pa.Array:
+    """Add to objects that are JSON text and not empty, without parsing them."""
+    unclosed = pc.binary_slice(objects.view(pa.binary()), 0, -1).view(pa.string())
+    return _join(unclosed, *_member_parts(members, ","), "}" + end)
 
 
 def string_bytes(strings: pa.Array) -> memoryview:
@@ -63,6 +109,24 @@ def string_bytes(strings: pa.Array) -> memoryview:
     wide = pa.types.is_large_string(strings.type)
     bounds = np.frombuffer(offsets, np.int64 if wide else np.int32)
     return memoryview(data)[bounds[strings.offset] : bounds[strings.offset + len(strings)]]
+
+
+def _member_parts(members: Mapping[str, pa.Array], before_first: str) -> list[Any]:
+    parts: list[Any] = []
+    for name, column in members.items():
+        parts += [("," if parts else before_first) + encode_value(name) + ":", column]
+    return parts
+
+
+def _unquoted(text: str) -> str | None:
+    if text == "null":
+        return None
+    return _valid(json.loads(text)) if text.startswith('"') else text
+
+
+def _valid(text: str) -> str:
+    """JSON can escape half of a surrogate pair, which UTF-8 cannot hold."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def _enclose(brackets: str, lists: pa.Array, items: pa.Array) -> pa.Array:

@@ -6,17 +6,21 @@ tf.Transform's output, which is for users' own TensorFlow code: training does no
 
 import json
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypedDict
 
 from ssokse.corpus.corpus import Corpus
+from ssokse.corpus.label_checks import ExpectedLabels, label_problems, refuse
 from ssokse.errors import DataError
 from ssokse.text.analyser import Analyser
+from transforms.io.claims import place_of
 from transforms.io.storage import FILES, absolute
 
 FORMAT = 1
 INDEX = "prepared.json"
 VOCABULARY = "vocabulary.arrow"  # A row for each column of the vectors, in their order.
 SAMPLE = "sample.arrow"  # The vectors that the budget is drawn from.
+LABELLED = "labelled.arrow"  # The labelled documents' claims. Release 0.1.0 kept only ids here.
 TRANSFORM_FOLDERS = ("transform_fn/", "transformed_metadata/")  # tf.Transform's own names.
 
 
@@ -40,6 +44,14 @@ class Prepared:
     analyser: Analyser
     counts: Counts
     buckets: int  # The first holds the labelled vectors.
+
+    def check_labels(self, expected: ExpectedLabels) -> None:
+        """For a corpus that was prepared before it was known which labels to expect."""
+        claims = FILES.read_table(f"{self.folder}/{LABELLED}")
+        if "labels" in claims.schema.names:
+            refuse(label_problems(claims, expected, partial(place_of, claims)))
+        else:
+            refuse(label_problems(FILES.read_table(bucket_path(self.folder, 0)), expected))
 
     def corpus(self) -> Corpus:
         labelled, *unlabelled = (bucket_path(self.folder, n) for n in range(self.buckets))

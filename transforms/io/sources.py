@@ -2,24 +2,53 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, pairwise
 
 from ssokse.errors import DataError
-from ssokse.layout import Layout
-from transforms.io.listing import Match, matches
+from ssokse.layout import Format, Layout
+from transforms.io.fields import partitions
+from transforms.io.listing import matches
 from transforms.io.storage import FILES, File, absolute, is_local
 
 PIECE_BYTES = 32 << 20
-TEXT_FILES_A_PIECE = 1000
-_COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd"}
+FILES_A_PIECE = 1000
+SMALL_FILE_BYTES = 256 << 10  # Below this, a shard of its own costs more than the file's text.
+# A shard is kept or scored again as a whole, so a few small files do better with one each.
+MANY_SMALL_FILES = 100
+
+_COMPRESSIONS = {
+    **dict.fromkeys([".gz", ".gzip"], "gzip"),
+    **dict.fromkeys([".zst", ".zstd"], "zstd"),
+    ".bz2": "bzip2",
+    ".xz": "xz",
+}
 _FORMATS = {
-    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
-    **dict.fromkeys([".parquet", ".pq"], "parquet"),
-    **dict.fromkeys([".tsv", ".tab"], "tsv"),
-    **dict.fromkeys([".ft", ".train", ".valid", ".test"], "lines"),
-    **dict.fromkeys([".txt", ".text"], "text"),
-    ".csv": "csv",
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], Format.JSONL),
+    **dict.fromkeys([".parquet", ".pq", ".parq"], Format.PARQUET),
+    **dict.fromkeys([".tsv", ".tab"], Format.TSV),
+    **dict.fromkeys([".xlsx", ".xlsm"], Format.XLSX),
+    **dict.fromkeys([".ft", ".train", ".valid", ".test"], Format.LINES),
+    **dict.fromkeys([".txt", ".text"], Format.TEXT),
+    ".csv": Format.CSV,
+}
+# Parquet compresses its own pages, so such an ending only names their codec.
+_PARQUET_CODEC = re.compile(r"\.(parquet|pq|parq)\.(gz|gzip|zstd?|snappy|lz4|br|brotli)$", re.I)
+# Hidden folders, and those where macOS, Hadoop, Spark, Hive and Impala keep work that is not data.
+_SCRATCH_FOLDER = re.compile(
+    r"\.|__MACOSX|_temporary|_tmp[._]|_tmp$|_task_tmp|_SCRATCH|_spark_metadata|_impala_insert"
+).match
+# Hidden files, Excel's locks, EMR's stand-ins for folders, checksums, and copies under way.
+_NOT_DATA = re.compile(
+    r"^(\.|~\$|_tmp\.|Thumbs\.db$|desktop\.ini$)|(_\$folder\$|\.crc|\._COPYING_)$"
+)
+# By the path of its log within it, each kind of table whose folder keeps files that it has dropped.
+_LOGS = {
+    "Delta": re.compile(r"/_delta_log/"),
+    "Hudi": re.compile(r"/\.hoodie/"),
+    "Iceberg": re.compile(r"/metadata/[^/]+\.metadata\.json(\.gz)?$"),
 }
 
 
@@ -30,6 +59,7 @@ class Piece:
     files: tuple[File, ...]
     start: int = 0
     end: int | None = None
+    numeric_partitions: frozenset[str] = frozenset()  # Those that are whole numbers in all files.
 
     @property
     def size(self) -> int:
@@ -37,21 +67,27 @@ class Piece:
 
 
 def compression_of(path: str) -> str | None:
+    if _PARQUET_CODEC.search(path):
+        return None
     return _COMPRESSIONS.get(os.path.splitext(path)[1].lower())
 
 
-def format_of(path: str, layout: Layout) -> str | None:
-    name = os.path.splitext(path)[0] if compression_of(path) else path
-    return layout.format or _FORMATS.get(os.path.splitext(name)[1].lower())
+def format_of(path: str, layout: Layout) -> Format | None:
+    if layout.format:
+        return Format(layout.format)
+    if compression_of(path) or _PARQUET_CODEC.search(path):
+        path = os.path.splitext(path)[0]
+    return _FORMATS.get(os.path.splitext(path)[1].lower())
 
 
 def find_files(paths: Iterable[str], layout: Layout, ours: Sequence[str] = ()) -> list[File]:
     """Every file that the paths name, once. Folders and globs skip the paths in `ours`."""
     found: dict[str, File] = {}
     for path in paths:
-        files = [file for match in matches(path) for file in _inputs(match)]
+        files = [file for match in matches(path) for file in match.files]
         if [file.path for file in files] != [absolute(path)]:
             files = [f for f in files if not any(f"{f.path}/".startswith(f"{p}/") for p in ours)]
+            files = _data_files(path, files, layout)
         if not files:
             raise DataError(f"no input file at {path}")
         for file in files:
@@ -68,30 +104,31 @@ def find_files(paths: Iterable[str], layout: Layout, ours: Sequence[str] = ()) -
 
 def split(files: Iterable[File], layout: Layout, piece_bytes: int = PIECE_BYTES) -> list[Piece]:
     """Pieces, largest first, so that dealing them out in turn balances the workers."""
+    files = list(files)
+    numeric = _numeric_partitions(files)
+    small = {file.path for file in files if file.size < min(SMALL_FILE_BYTES, piece_bytes)}
+    if len(small) < MANY_SMALL_FILES:
+        small = set()
     pieces: list[Piece] = []
-    texts: list[File] = []
-    text_bytes = 0
+    sharing: list[File] = []
     for file in files:
-        kind = format_of(file.path, layout)
-        if kind == "text":
-            texts.append(file)
-            text_bytes += file.size
-            if len(texts) == TEXT_FILES_A_PIECE or text_bytes >= piece_bytes:
-                pieces.append(Piece(tuple(texts)))
-                texts, text_bytes = [], 0
+        if file.path in small or format_of(file.path, layout) == Format.TEXT:
+            sharing.append(file)
         elif file.size and not file.gzipped and splittable(file.path, layout):
             count = -(-file.size // piece_bytes)
             cuts = [file.size * n // count for n in range(count + 1)]
-            pieces += map(Piece, [(file,)] * count, cuts, cuts[1:])
+            pieces += (Piece((file,), start, end, numeric) for start, end in pairwise(cuts))
         else:
-            pieces.append(Piece((file,)))
-    pieces += [Piece(tuple(texts))] if texts else []
+            pieces.append(Piece((file,), numeric_partitions=numeric))
+    pieces += (Piece(group, numeric_partitions=numeric) for group in _groups(sharing, piece_bytes))
     return sorted(pieces, key=lambda piece: -piece.size)
 
 
 def splittable(path: str, layout: Layout) -> bool:
     kind = format_of(path, layout)
-    return not compression_of(path) and (kind == "parquet" or (kind == "jsonl" and layout.utf8))
+    if compression_of(path):
+        return False
+    return kind == Format.PARQUET or (kind == Format.JSONL and layout.utf8)
 
 
 def signature(file: File) -> str:
@@ -102,15 +139,53 @@ def signature(file: File) -> str:
         return hashlib.sha256(b"%d %b%b" % (file.size, head, stream.read(1 << 16))).hexdigest()[:16]
 
 
-def _inputs(match: Match) -> list[File]:
-    def wanted(name: str) -> bool:
-        # Hidden files, Excel's lock files, and the markers and scratch folders of other jobs.
-        *folders, last = name.split("/")
-        if any(part.startswith((".", "__MACOSX", "_temporary")) for part in folders):
-            return False
-        marker = last.startswith("_") and not format_of(last, Layout())
-        return not (marker or last.startswith((".", "~$")) or last in ("Thumbs.db", "desktop.ini"))
+def _groups(files: Iterable[File], piece_bytes: int) -> Iterator[tuple[File, ...]]:
+    group: list[File] = []
+    size = 0
+    for file in files:
+        group.append(file)
+        size += file.size
+        if len(group) == FILES_A_PIECE or size >= piece_bytes:
+            yield tuple(group)
+            group, size = [], 0
+    if group:
+        yield tuple(group)
 
-    if match.folder is None:
-        return match.files
-    return [file for file in match.files if wanted(file.path[len(match.folder) + 1 :])]
+
+def _numeric_partitions(files: Iterable[File]) -> frozenset[str]:
+    """As Spark and Arrow read them, so month=01 is the number 1."""
+    numeric: dict[str, bool] = {}
+    for folder in {os.path.dirname(file.path) for file in files}:
+        for name, value in partitions(f"{folder}/").items():
+            fits = value is None or bool(re.fullmatch(r"-?[0-9]{1,18}", value))
+            numeric[name] = numeric.get(name, True) and fits
+    return frozenset(name for name in numeric if numeric[name])
+
+
+def _data_files(path: str, files: list[File], layout: Layout) -> list[File]:
+    """Of the files in a folder or a glob's matches, those that hold documents."""
+    root = absolute(path)
+    while not all(file.path.startswith(f"{root}/") for file in files):
+        root = root.rpartition("/")[0]  # Up to the folder in which a glob starts.
+
+    def wanted(file: File) -> bool:
+        *folders, name = file.path[len(root) + 1 :].split("/")
+        marker = name.startswith("_") and not format_of(name, Layout())  # Such as _SUCCESS.
+        return not (marker or _NOT_DATA.search(name) or any(map(_SCRATCH_FOLDER, folders)))
+
+    if any(format_of(file.path, layout) == Format.PARQUET for file in files):
+        _refuse_managed_table(path, root, files)
+    return list(filter(wanted, files))
+
+
+def _refuse_managed_table(path: str, root: str, files: list[File]) -> None:
+    # The path may name only a table's data or one partition, with the log further up.
+    table = re.sub(r"(/data)?(/[^/=]+=[^/]*)*$", "", root, count=1)
+    nearby = [FILES.under(f"{table}/{log}") for log in ("_delta_log", ".hoodie", "metadata")]
+    for file in chain(files, *nearby):
+        for kind, log in _LOGS.items():
+            if log.search(file.path, len(table)):
+                raise DataError(
+                    f"{path} holds files of a {kind} table, whose folder keeps deleted and "
+                    "replaced rows beside the live ones; export the table to plain Parquet"
+                )

@@ -1,143 +1,156 @@
-"""CSV and TSV, as spreadsheets save them."""
+"""CSV and TSV, as spreadsheets and databases save them."""
 
 import csv
-from collections.abc import Iterator
-from dataclasses import replace
+import re
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, BinaryIO
 
 from ssokse.errors import DataError
-from transforms.io.formats.lines import standard, text_lines
+from ssokse.layout import Format, Quoting
+from transforms.io.formats import tables
+from transforms.io.formats.lines import text_lines
+from transforms.io.formats.tables import HEADER_SEARCH, Cells
+from transforms.io.parser import Parser
 from transforms.io.records import (
     BATCH_BYTES,
     MAX_RECORD_BYTES,
     TOO_LONG,
     Batch,
-    Parser,
     Problem,
-    Row,
-    plain,
     undecodable,
 )
 
-# A review sheet repeats each id behind these letters, which a spreadsheet leaves as text.
-SHEET_KEY, SHEET_PREFIX, SHEET_SUFFIX = "ssokse_key", "id(", ")"
-HEADER_SEARCH = 30  # Lines in which the header may stand, under a title or notes.
+DELIMITERS = ",;\t|"
+# Spark escapes only quotes and backslashes, and `csv` would drop the one in C:\temp or \N too.
+_BACKSLASH = re.compile(r'(\\["\\])|\\')
 
 
-def read(stream: BinaryIO, parser: Parser, delimiter: str) -> Iterator[Batch]:
+def read(stream: BinaryIO, parser: Parser) -> Iterator[Batch]:
     lines = text_lines(stream, parser)
     top, size = [], 0
     for line in islice(lines, HEADER_SEARCH):
         top.append(line)
-        if (size := size + len(line or "")) > BATCH_BYTES or line is None:
+        size += len(line or "")
+        if size > BATCH_BYTES or line is None:
             break
     if not any(line is None or line.strip() for line in top):
         return iter(())
-    row, delimiter, sheet = _find_header(top, parser, delimiter)
-    if sheet:  # Its columns have our names, whatever the corpus calls its own.
-        separator = parser.layout.label_separator
-        layout = replace(standard(parser).layout, id_field=SHEET_KEY, label_separator=separator)
-        parser = replace(parser, layout=layout)
-    parser = replace(parser, cells=True)
+    known, place, delimiter = _find_header(top, parser)
+    if not known:
+        raise _no_header(top, parser)
+    header = _cells(top[place], delimiter)
     # A file typed as "id, text" has that space before each cell, and before its quotes.
-    spaced = all(cell.startswith(" ") for cell in _cells(top[row], delimiter)[1:] or [""])
-    dialect = {"delimiter": delimiter, "skipinitialspace": spaced}
-    records = _records(chain(top[row:], lines), parser.file, dialect, row + 1)
-    return parser.from_rows(_rows(records, parser, sheet))
+    spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
+    rows = _Rows(chain(top[place:], lines), parser, delimiter, len(header))
+    return tables.read(rows.parse(place + 1, spaced), parser)
 
 
-def _find_header(top: list[str | None], parser: Parser, usual: str) -> tuple[int, str, bool]:
-    """The header's place and delimiter, and whether it heads a review sheet."""
-    text = plain(parser.layout.text_field[0])
-    wanted = {SHEET_KEY, *map(plain, parser.fields), plain(parser.layout.label_field)}
-    best, found = 0, None
-    tables = {each: [_cells(line, each) for line in top] for each in dict.fromkeys(usual + ",;\t|")}
-    for row in range(len(top)):
-        for delimiter, table in tables.items():
-            names = set(map(plain, table[row]))
-            known = len(names & wanted) if names & {text, SHEET_KEY} else 0
-            # Under a row just as wide, a lone "text" may be a value and not a column's name.
-            if known == 1 and any(
-                len(above) == len(table[row]) > 1 and all(above) for above in table[:row]
-            ):
-                continue
-            if known > best:
-                best, found = known, (row, delimiter, SHEET_KEY in names)
-    if found:
-        return found
+def has_header(top: Sequence[str], parser: Parser) -> bool:
+    """Whether lines that may be prose start a table, beyond doubt."""
+    if parser.layout.text_field[0].casefold() not in "".join(top).casefold():
+        return False
+    known, place, delimiter = _find_header(top, parser)
+    tabbed = delimiter == "\t" and "\t" in top[place].strip()
+    return known > 1 or (known == 1 and place == 0 and tabbed)
+
+
+def _find_header(top: Sequence[str | None], parser: Parser) -> tuple[int, int, str]:
+    """How many of our fields the likeliest header names, its place and its delimiter."""
+    usual = "," if parser.format == Format.CSV else "\t"
+    candidates = [
+        (*tables.find_header([_cells(line, delimiter) for line in top], parser), delimiter)
+        for delimiter in dict.fromkeys(usual + DELIMITERS)
+    ]
+    return max(candidates, key=lambda each: (each[0], -each[1]))
+
+
+def _no_header(top: list[str | None], parser: Parser) -> DataError:
     if None in top:
-        raise DataError(f"{parser.file}, row {len(top)}: {TOO_LONG}")
+        return DataError(f"{parser.file}, row {len(top)}: {TOO_LONG}")
     whole = "".join(filter(None, top))
     if "\0" in whole or whole != whole.encode(errors="replace").decode():
-        raise DataError(f"{parser.file}: {undecodable(parser.layout.encoding)}")
-    first = [next((cells for cells in table if any(cells)), []) for table in tables.values()]
-    header = max(first, key=len)
-    raise parser.missing(parser.layout.text_field[0], header)
+        return DataError(f"{parser.file}: {undecodable(parser.layout.encoding)}")
+    first = next(line for line in top if line and line.strip())
+    return tables.no_header(max((_cells(first, each) for each in DELIMITERS), key=len), parser)
 
 
 def _cells(line: str | None, delimiter: str) -> list[str]:
     return next(csv.reader([(line or "")[:100_000]], delimiter=delimiter), [])
 
 
-def _records(
-    lines: Iterator[str | None], file: str, dialect: dict[str, Any], row: int
-) -> Iterator[tuple[int, list[str] | Problem]]:
-    """Numbered as a spreadsheet numbers its rows."""
-    taken = size = 0  # Of the record being parsed.
-    ended = False
+class _Rows:
+    """Python's `csv`, with an eye on the lines that it takes for each row."""
 
-    def feed() -> Iterator[str]:
-        nonlocal taken, size, ended
-        for line in lines:
-            taken, size = taken + 1, size + (MAX_RECORD_BYTES + 1 if line is None else len(line))
-            if size > MAX_RECORD_BYTES and taken > 1:
-                raise DataError(f"{file}, row {row}: {TOO_LONG}; is a quote left unclosed?")
-            yield line or ""
-        ended = True
+    def __init__(
+        self, lines: Iterator[str | None], parser: Parser, delimiter: str, width: int
+    ) -> None:
+        self.lines, self.file, self.quoting = lines, parser.file, parser.layout.quoting
+        self.delimiter, self.width = delimiter, width
+        self.row, self.taken, self.size, self.ended = 0, list[str](), 0, False
 
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
-    reader = csv.reader(feed(), strict=True, **dialect)
-    while True:
-        taken = size = 0
-        try:
-            if (cells := next(reader, None)) is None:
+    def parse(self, first_row: int, spaced: bool) -> Iterator[Cells]:
+        dialect: dict[str, Any] = {"delimiter": self.delimiter, "skipinitialspace": spaced}
+        if self.quoting == Quoting.NONE:
+            dialect["quoting"] = csv.QUOTE_NONE
+        elif self.quoting == Quoting.BACKSLASH:
+            dialect["escapechar"] = "\\"
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
+        reader = csv.reader(self._feed(), strict=True, **dialect)
+        self.row = first_row
+        while True:
+            self.taken, self.size = [], 0
+            try:
+                cells = next(reader)
+            except StopIteration:
                 return
-            yield row, Problem(TOO_LONG, True) if size > MAX_RECORD_BYTES else cells
-        except csv.Error as error:
-            if taken > 1 or ended:  # It has swallowed other records, and there is no way back.
-                raise DataError(f"{file}, row {row}: a quote is opened and not closed") from None
-            yield row, Problem(f"the row's quotes are malformed: {error}", True)
-        row += 1
-
-
-def _rows(
-    records: Iterator[tuple[int, list[str] | Problem]], parser: Parser, sheet: bool
-) -> Iterator[Row]:
-    row, header = next(records)
-    if isinstance(header, Problem):
-        raise DataError(f"{parser.file}, row {row}: {header.reason}")
-    places = parser.find_columns(header)
-    label_places = [places[name] for name in parser.label_fields if name in places]
-    width = max(n for n, name in enumerate(header, 1) if name.strip())
-    for row, cells in records:
-        if isinstance(cells, Problem):
-            yield row, cells._replace(labelled=bool(label_places))
-        elif (cells == header and width > 1) or not any(map(str.strip, cells)):
-            continue
-        elif len(cells) < width or any(map(str.strip, cells[len(header) :])):
-            # A stray delimiter shifts the cells, so labels may be counted from either end.
-            near = [n + shift for n in label_places for shift in (0, len(cells) - len(header))]
-            labelled = any(cells[n].strip() for n in near if 0 <= n < len(cells))
-            yield row, Problem(f"the row has {len(cells)} cells and the header {width}", labelled)
-        else:
-            record = {name: cells[place] for name, place in places.items()}
-            if not record.get(parser.id_field):
-                record.pop(parser.id_field, None)
-            elif sheet:
-                record[SHEET_KEY] = (
-                    record[SHEET_KEY].strip().removeprefix(SHEET_PREFIX).removesuffix(SHEET_SUFFIX)
+            except csv.Error as error:
+                if len(self.taken) > 1 or self.ended:  # It has swallowed rows, with no way back.
+                    raise self._error(
+                        f"a quote is opened and not closed; {self._advice()}"
+                    ) from None
+                yield (
+                    self.row,
+                    Problem(f"the row's quotes are malformed: {error}; {self._advice()}"),
                 )
-            # A sheet's unfilled rows are only copies of documents in the corpus.
-            if not (sheet and parser.labelled) or any(cells[n].strip() for n in label_places):
-                yield row, record
+            else:
+                if len(self.taken) > 1 and not self.quoting and self._swallowed_rows():
+                    raise self._error(
+                        f"a quote opens a cell that runs over {len(self.taken)} lines, which look "
+                        "like rows of their own; pass --quoting none if quotes are only text, or "
+                        "--quoting double if they are one cell"
+                    )
+                yield self.row, Problem(TOO_LONG) if self.size > MAX_RECORD_BYTES else cells
+            self.row += 1
+
+    def _feed(self) -> Iterator[str]:
+        for line in self.lines:
+            self.size += MAX_RECORD_BYTES + 1 if line is None else len(line)
+            self.taken.append(line := line or "")
+            if self.size > MAX_RECORD_BYTES and len(self.taken) > 1:
+                raise self._error(f"{TOO_LONG}; is a quote left unclosed?")
+            if self.quoting == Quoting.BACKSLASH:
+                line = _BACKSLASH.sub(lambda found: found[1] or "\\\\", line)
+            yield line
+        self.ended = True
+
+    def _swallowed_rows(self) -> bool:
+        """Whether the row's lines, with no regard to quotes, are each as wide as the table."""
+        lines = [line for line in self.taken if line.strip()]
+        if self.width == 1:
+            return False
+        if self.delimiter == "\t":  # Text seldom holds a tab, so most lines are evidence enough.
+            return sum(line.count("\t") == self.width - 1 for line in lines) > len(lines) / 2
+        if "".join(lines).count('"') > 2 or len(lines) == self.width == 2:
+            return False  # Whatever wrote it knows about quotes, or it may well be chance.
+        # In prose a space follows a comma.
+        bare = re.compile(rf"{re.escape(self.delimiter)}(?! )")
+        return all(len(bare.findall(line)) == self.width - 1 for line in lines)
+
+    def _advice(self) -> str:
+        if self.quoting != Quoting.BACKSLASH and '\\"' in self.taken[0]:
+            return 'if a quote is written \\" as by Spark, pass --quoting backslash'
+        return "if no cell is quoted, pass --quoting none"
+
+    def _error(self, reason: str) -> DataError:
+        return DataError(f"{self.file}, row {self.row}: {reason}")

@@ -1,6 +1,5 @@
-"""Streams of lines, read in bounded memory; fastText's format; and one document a file."""
+"""Streams of lines, read in bounded memory; and fastText's format."""
 
-import codecs
 import io
 import re
 from collections.abc import Iterator
@@ -9,16 +8,13 @@ from typing import BinaryIO
 
 from ssokse.errors import DataError
 from ssokse.layout import Layout
-from transforms.io.records import BATCH_BYTES, MAX_RECORD_BYTES, TOO_LONG, Parser, Problem, Row
+from transforms.io.opening import decoded
+from transforms.io.parser import Parser
+from transforms.io.records import BATCH_BYTES, MAX_RECORD_BYTES, TOO_LONG, Batch, Problem, Row
 
 GIVE_UP_BYTES = 8 * MAX_RECORD_BYTES  # A line that runs on this far is not worth skipping.
-_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
-
-
-def decoded(stream: BinaryIO, layout: Layout) -> io.TextIOWrapper:
-    """Bytes that do not decode become surrogates, for which their own record is rejected."""
-    encoding = "utf-8-sig" if layout.utf8 else layout.encoding
-    return io.TextIOWrapper(stream, encoding, errors="surrogateescape", newline="")
+LABEL_PREFIX = "__label__"
+_LABEL = re.compile(rf"(?<!\S){LABEL_PREFIX}(\S+)")
 
 
 def skip_line(stream: BinaryIO | io.TextIOWrapper, where: str) -> int:
@@ -45,30 +41,29 @@ def text_lines(stream: BinaryIO, parser: Parser) -> Iterator[str | None]:
         yield None
 
 
-def standard(parser: Parser) -> Parser:
-    """For formats that have no field names of their own."""
-    layout = Layout(encoding=parser.layout.encoding, keep_field=parser.layout.keep_field)
+def with_standard_names(parser: Parser) -> Parser:
+    """For records whose fields we name ourselves, whatever the rest of the corpus calls them."""
+    layout = replace(
+        parser.layout,
+        id_field=None,
+        text_field=Layout.text_field,
+        label_field=Layout.label_field,
+        not_label_field=Layout.not_label_field,
+        label_columns=(),
+    )
     return replace(parser, layout=layout)
 
 
-def labelled_lines(stream: BinaryIO, parser: Parser) -> Iterator[Row]:
+def read(stream: BinaryIO, parser: Parser) -> Iterator[Batch]:
     """One document a line, with any `__label__name` words as its labels."""
+    return with_standard_names(parser).from_rows(_rows(stream, parser))
+
+
+def _rows(stream: BinaryIO, parser: Parser) -> Iterator[Row]:
     for row, line in enumerate(text_lines(stream, parser), 1):
         if line is None:
             yield row, Problem(TOO_LONG, labelled=True)
-        elif line.strip():
-            labels = _LABEL.findall(line) if "__label__" in line else None
-            text = _LABEL.sub("", line) if labels else line
-            yield row, {"text": text.strip(), "labels": labels or None}
-
-
-def text_file(stream: BinaryIO, parser: Parser) -> Iterator[Row]:
-    """The whole file as one document, unless it is fastText's training format."""
-    start = stream.peek(64).removeprefix(codecs.BOM_UTF8).lstrip()  # type: ignore[attr-defined]
-    if start.startswith(b"__label__"):
-        yield from labelled_lines(stream, parser)
-    else:  # One character past the limit is enough for the record to be refused.
-        yield (
-            1,
-            {"id": parser.file, "text": decoded(stream, parser.layout).read(MAX_RECORD_BYTES + 1)},
-        )
+        elif LABEL_PREFIX in line and (labels := _LABEL.findall(line)):
+            yield row, {"text": _LABEL.sub("", line).strip(), "labels": labels}
+        elif text := line.strip():
+            yield row, {"text": text}

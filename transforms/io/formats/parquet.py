@@ -4,21 +4,32 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 
-from transforms.io.columns import from_table
-from transforms.io.records import BATCH_BYTES, Batch, Parser
+from transforms.io.columns import from_table, wanted_columns
+from transforms.io.fields import outer_names
+from transforms.io.parser import Parser
+from transforms.io.records import BATCH_BYTES, Batch
+
+MAX_ROWS = 8192  # In a batch. Dictionary encoding makes a group's size say little about its rows.
 
 
 def read(stream: BinaryIO, parser: Parser, start: int, end: int | None) -> Iterator[Batch]:
     file = pq.ParquetFile(stream, buffer_size=BATCH_BYTES, pre_buffer=False)
     header = file.schema_arrow.names
-    names = [header[place] for place in parser.find_columns(header).values()]
+    names = None
+    if not parser.layout.keep_all_fields:
+        places, outer = parser.find_columns(header).values(), outer_names(parser.fields)
+        names = [name for place, name in enumerate(header) if place in places or name in outer]
+    # The header is checked here, where a message can list every column.
+    nothing = pa.RecordBatch.from_pylist([], file.schema_arrow)
+    wanted_columns(nothing, parser)
     row = 1
     for index in range(file.num_row_groups):
         group = file.metadata.row_group(index)
         if group.num_rows and start <= group.column(0).data_page_offset < (end or np.inf):
-            size = np.clip(BATCH_BYTES * group.num_rows // group.total_byte_size, 1, 8192)
+            size = np.clip(BATCH_BYTES * group.num_rows // group.total_byte_size, 1, MAX_ROWS)
             first = row
             for batch in file.iter_batches(size, [index], names, use_threads=False):
                 yield from from_table(batch, parser, first)

@@ -1,0 +1,131 @@
+"""Rows of cells under a header, whether a CSV file or a workbook held them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+
+from ssokse.errors import DataError
+from ssokse.layout import Format
+from transforms.io.cells import from_cell
+from transforms.io.fields import plain
+from transforms.io.formats.lines import with_standard_names
+from transforms.io.parser import Parser
+from transforms.io.records import Batch, Problem, Record, Row
+
+# A review sheet repeats each id behind these letters, which a spreadsheet leaves as text.
+SHEET_KEY, SHEET_PREFIX, SHEET_SUFFIX = "ssokse_key", "id(", ")"
+HEADER_SEARCH = 30  # Rows in which the header may stand, under a title or notes.
+
+Cells = tuple[int, list[str] | Problem]  # With the row's number, as a spreadsheet shows it.
+
+
+def find_header(top: Sequence[Sequence[str]], parser: Parser) -> tuple[int, int]:
+    """How many of our fields the likeliest header names, and its place. (0, 0) if none does."""
+    text, wanted = plain(parser.layout.text_field[0]), _wanted(parser)
+    best = 0, 0
+    for place, cells in enumerate(top):
+        names = set(map(plain, cells))
+        known = len(names & wanted) if names & {text, SHEET_KEY} else 0
+        # Under a row just as wide, a lone "text" may be a value and not a column's name.
+        if known == 1 and any(len(above) == len(cells) > 1 and all(above) for above in top[:place]):
+            continue
+        if known > best[0]:
+            best = known, place
+    return best
+
+
+def no_header(first: Sequence[str], parser: Parser) -> DataError:
+    name = parser.layout.text_field[0]
+    if any(len(cell.split()) > 3 or cell.strip().isdigit() for cell in first):
+        return DataError(
+            f"{parser.file} needs a header row that names the column {name!r}; its first row "
+            f"looks like a record: {', '.join(repr(cell[:40]) for cell in first[:20])}"
+        )
+    return DataError(
+        f"{parser.file} has {parser.lacking(name, first)}, or add a header row if it has none"
+    )
+
+
+def read(rows: Iterator[Cells], parser: Parser) -> Iterator[Batch]:
+    """`rows` starts with the header."""
+    number, header = next(rows)
+    if isinstance(header, Problem):
+        raise DataError(f"{parser.file}, row {number}: {header.reason}")
+    named = parser.named_fields
+    if SHEET_KEY in map(plain, header):
+        layout = replace(with_standard_names(parser).layout, id_field=SHEET_KEY, empty_labels=None)
+        parser = replace(parser, layout=layout, sheet=True)
+        named -= set(layout.keep_field)
+    table = _Table(header, parser)
+    # A sheet has a text and labels, under its own names for them.
+    found = named if parser.sheet else named.intersection(table.places)
+    for batch in parser.from_rows(_records(rows, table)):
+        yield replace(batch, found=batch.found | found)
+
+
+def _records(rows: Iterator[Cells], table: "_Table") -> Iterator[Row]:
+    top = list(islice(rows, HEADER_SEARCH))
+    lengths = [len(cells) for _, cells in top if not isinstance(cells, Problem) and any(cells)]
+    # Some programs end every row but the header with a delimiter. On one row, it is a mistake.
+    padded = lengths[0] if len(lengths) > 1 and len(set(lengths)) == 1 else 0
+    for number, cells in chain(top, rows):
+        if isinstance(cells, Problem):
+            yield number, cells._replace(labelled=bool(table.label_places))
+        elif table.is_header(cells):  # Files that were joined may order their columns differently.
+            table = _Table(cells, table.parser)
+        elif any(map(str.strip, cells)) and (record := table.record(cells, padded)):
+            yield number, record
+
+
+class _Table:
+    def __init__(self, header: list[str], parser: Parser) -> None:
+        self.parser, self.length = parser, len(header)
+        self.places = parser.find_columns(header)
+        parser.require(self.places, header)
+        self.label_places = [self.places[n] for n in parser.label_fields if n in self.places]
+        self.width = max(place for place, name in enumerate(header, 1) if name.strip())
+        self.names = set(map(plain, header)) - {""}
+        self.text_name = plain(parser.layout.text_field[0])
+        if parser.layout.keep_all_fields:
+            self.places = self._every_column(header)
+
+    def is_header(self, cells: list[str]) -> bool:
+        if not any(len(cell) < 100 and plain(cell) == self.text_name for cell in cells):
+            return False
+        names = set(map(plain, cells)) - {""}
+        return names == self.names or len(names & self.names & _wanted(self.parser)) > 1
+
+    def record(self, cells: list[str], padded: int) -> Record | None:
+        parser = self.parser
+        if parser.format == Format.XLSX:  # No delimiter can have shifted its cells.
+            cells = cells[: self.length] + [""] * (self.length - len(cells))
+        extra = cells[self.length :]
+        if len(cells) < self.width or (extra and (len(cells) != padded or "".join(extra).strip())):
+            # A stray delimiter shifts the cells, so labels may be counted from either end.
+            near = [n + shift for n in self.label_places for shift in (0, len(cells) - self.length)]
+            labelled = any(cells[n].strip() for n in near if 0 <= n < len(cells))
+            return Problem(f"the row has {len(cells)} cells and the header {self.width}", labelled)
+        record = {name: cells[place] for name, place in self.places.items() if place < len(cells)}
+        if not record.get(parser.id_field):
+            record.pop(parser.id_field, None)
+        elif parser.sheet:
+            key = record[SHEET_KEY].strip()
+            record[SHEET_KEY] = key.removeprefix(SHEET_PREFIX).removesuffix(SHEET_SUFFIX)
+        if parser.sheet:
+            record["text"] = from_cell(record["text"])
+            if parser.labelled and not any(cells[n].strip() for n in self.label_places):
+                return None  # An unfilled row is only a copy of a document in the corpus.
+        return record
+
+    def _every_column(self, header: list[str]) -> dict[str, int]:
+        names = [cell.strip() or f"column_{n}" for n, cell in enumerate(header[: self.width], 1)]
+        for name, place in self.places.items():
+            names[place] = name
+        for name in names:
+            if names.count(name) > 1:
+                raise DataError(f"{self.parser.file} has several columns named {name!r}")
+        return {name: place for place, name in enumerate(names)}
+
+
+def _wanted(parser: Parser) -> set[str]:
+    return {SHEET_KEY, *map(plain, parser.fields), plain(parser.layout.label_field)}

@@ -1,0 +1,229 @@
+"""What makes a record a document, whatever format it came in."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+
+from ssokse.errors import DataError
+from ssokse.layout import Format, Layout
+from transforms.io import json_text, label_values
+from transforms.io.cells import SEPARATOR
+from transforms.io.fields import ABSENT, look_up, named_fields, partitions, plain
+from transforms.io.json_text import Number
+from transforms.io.records import (
+    BATCH_BYTES,
+    KEPT,
+    LABEL_COLUMNS,
+    MAX_RECORD_BYTES,
+    TEXT_COLUMNS,
+    TOO_LONG,
+    WHOLE_RECORD,
+    Batch,
+    Origin,
+    Problem,
+    Record,
+    Rejection,
+    Row,
+    undecodable,
+)
+
+RECORD_OVERHEAD = 200  # Counted for each record, so that a batch of empty ones is bounded too.
+
+
+@dataclass(frozen=True)
+class Parser:
+    layout: Layout
+    labelled: bool  # Whether labels are read.
+    file: str = ""  # Empty for records that a program hands over,
+    format: Format | None = None  # which have no format either.
+    unit: str = "row"
+    sheet: bool = False  # Whether the records are the rows of a review sheet.
+    numeric_partitions: frozenset[str] = frozenset()
+
+    @property
+    def id_field(self) -> str:
+        return self.layout.id_field or "id"
+
+    @cached_property
+    def label_fields(self) -> tuple[str, ...]:
+        if not self.labelled:
+            return ()
+        return self.layout.label_columns or (self.layout.label_field, self.layout.not_label_field)
+
+    @cached_property
+    def fields(self) -> list[str]:
+        layout = self.layout
+        wanted = self.id_field, *layout.text_field, *self.label_fields, *layout.keep_field
+        return list(dict.fromkeys(wanted))
+
+    @cached_property
+    def named_fields(self) -> frozenset[str]:
+        return frozenset(named_fields(self.layout, self.labelled))
+
+    @cached_property
+    def partitions(self) -> dict[str, str | int | None]:
+        """Fields that every record of the file has. A folder's name is no record's own id."""
+        numeric = self.numeric_partitions.difference(self.label_fields)  # A label is text.
+        return {
+            name: int(value) if value and name in numeric else value
+            for name, value in partitions(self.file).items()
+            if name != self.id_field
+        }
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        """That of `from_rows`. Arrow's own columns are kept with the types that they have."""
+        columns = TEXT_COLUMNS | LABEL_COLUMNS if self.labelled else TEXT_COLUMNS
+        kept = [WHOLE_RECORD] if self.layout.keep_all_fields else self.layout.keep_field
+        return pa.schema(columns | {KEPT + name: json_text.JSON for name in kept})
+
+    def find_columns(self, header: Sequence[str]) -> dict[str, int]:
+        """Where a table has each field. An exact name wins over one in another case or padded."""
+        if self.labelled:
+            self._refuse_own_output(header)
+        places, names = {}, [plain(cell) for cell in header]
+        for name in self.fields:
+            wanted = plain(name)
+            alike = [place for place, each in enumerate(names) if each == wanted]
+            found = [place for place in alike if header[place] == name] or alike
+            if len(found) > 1:
+                raise DataError(f"{self.file} has {len(found)} columns named {name!r}")
+            if found:
+                places[name] = found[0]
+        return places
+
+    def require(self, found: Iterable[str], header: Iterable[str]) -> None:
+        """Refuse a table that lacks the text, or an id that a flag names."""
+        present = {*found, *self.partitions}
+        for name in filter(None, (*self.layout.text_field, self.layout.id_field)):
+            if name not in present:
+                raise DataError(f"{self.file} has {self.lacking(name, header)}")
+
+    def lacking(self, name: str, found: Iterable[str]) -> str:
+        listed = ", ".join(repr(each[:40]) for each in list(found)[:20])
+        flag = "--text-field" if name in self.layout.text_field else "--id-field"
+        return f"no field {name!r} (found: {listed}); name the right one with {flag}"
+
+    def from_rows(self, rows: Iterable[Row]) -> Iterator[Batch]:
+        """The definition: each record is checked alone, so a bad one costs only itself."""
+        documents: list[tuple[Any, ...]] = []
+        rejected: list[Rejection] = []
+        unseen, size = self.named_fields, 0
+        for position, record in rows:
+            if self.partitions and isinstance(record, Mapping):
+                record = {**record, **{k: v for k, v in self.partitions.items() if k not in record}}
+            if unseen:
+                unseen = frozenset(name for name in unseen if look_up(record, name) is ABSENT)
+            try:
+                documents.append(self._document(position, record))
+                size += sum(len(value) for value in documents[-1] if isinstance(value, bytes))
+            except DataError as error:
+                rejected.append(self._rejection(position, record, str(error)))
+            except UnicodeError:
+                rejected.append(self._rejection(position, record, self._undecodable))
+            size += RECORD_OVERHEAD
+            if size >= BATCH_BYTES:
+                yield self._batch(documents, rejected, unseen)
+                documents, rejected, size = [], [], 0
+        if size:
+            yield self._batch(documents, rejected, unseen)
+
+    def _batch(
+        self, documents: list[tuple[Any, ...]], rejected: list[Rejection], unseen: frozenset[str]
+    ) -> Batch:
+        columns = list(zip(*documents, strict=True)) or [()] * len(self.schema)
+        table = pa.record_batch(columns, schema=self.schema)
+        return Batch(table, rejected, found=self.named_fields - unseen)
+
+    def _document(self, position: int, record: Record) -> tuple[Any, ...]:
+        """Strings are encoded here, which refuses those that were not decoded whole."""
+        if isinstance(record, Problem):
+            raise DataError(record.reason)
+        key = self._id(position, record)
+        document: list[Any] = [key.encode(), self._text(record)]
+        if self.labelled:
+            said = self._labels(record)
+            for labels in said.labels, said.not_labels:
+                document.append(labels and [label.encode() for label in labels])
+            origin = Origin.ANSWER if self.sheet else said.origin
+            document += int(origin), self.file, self.unit, position
+        if self.layout.keep_all_fields:
+            if self.id_field == "id" and record.get("id") is None:
+                record = {**record, "id": key}
+            document.append(json_text.encode_value(record).encode())
+        for name in self.layout.keep_field:
+            value = look_up(record, name)
+            document.append(json_text.encode_value(None if value is ABSENT else value).encode())
+        return tuple(document)
+
+    def _id(self, position: int, record: Mapping[str, Any]) -> str:
+        key = _value(record, self.id_field)
+        if key is None:
+            if self.layout.id_field or not self.file:
+                raise DataError(f"the record has no {self.id_field!r}")
+            return f"{self.file}:{position}"
+        if isinstance(key, bool | list | dict):
+            raise DataError(f"{self.id_field!r} must be text or a number")
+        return str(key)
+
+    def _text(self, record: Mapping[str, Any]) -> bytes:
+        names, parts = self.layout.text_field, []
+        for name in names:
+            part = _value(record, name)
+            if part is not None and (isinstance(part, Number) or not isinstance(part, str)):
+                raise DataError(f"{name!r} must be text")
+            parts.append(part or "")
+        # A JSON file leaves out what is null, so its reader judges a record without a text.
+        may_be_absent = self.format == Format.JSONL
+        if not (any(parts) or may_be_absent) and all(look_up(record, n) is ABSENT for n in names):
+            raise DataError(f"the record has no {names[0]!r}")
+        text = "\n".join(parts).encode()
+        if len(text) > MAX_RECORD_BYTES:
+            raise DataError(TOO_LONG)
+        return text
+
+    def _labels(self, record: Mapping[str, Any]) -> label_values.Said:
+        layout = self.layout
+        values = [_value(record, name) for name in self.label_fields]
+        if layout.label_columns:
+            ticks = dict(zip(layout.label_columns, values, strict=True))
+            return label_values.from_ticks(ticks, layout)
+        separator = layout.label_separator
+        if self.format != Format.JSONL:  # JSON has lists, so its strings need not stand for them.
+            separator = separator or SEPARATOR
+        return label_values.from_fields(values[0], values[1], layout, separator)
+
+    def _refuse_own_output(self, header: Sequence[str]) -> None:
+        if self.layout.trust_annotations or self.layout.label_columns:
+            return
+        # The columns that `annotate` writes beside its labels, in CSV and in a flat table.
+        beside = {"labels": {"status", "label_scores"}, "label": {"status", "score"}}
+        ours = beside.get(self.layout.label_field)
+        if ours and ours <= set(map(plain, header)):
+            raise DataError(f"{self.file}: {label_values.OWN_OUTPUT}")
+
+    @property
+    def _undecodable(self) -> str:
+        if self.format in (None, Format.PARQUET, Format.XLSX):  # No --encoding applies to these.
+            return "the record holds text that is not valid Unicode"
+        return undecodable(self.layout.encoding)
+
+    def _rejection(self, position: int, record: Record, reason: str) -> Rejection:
+        if isinstance(record, Problem):
+            labelled = self.labelled and record.labelled
+        else:
+            values = (look_up(record, name) for name in self.label_fields)
+            labelled = any(x is not None and x is not ABSENT and str(x).strip() for x in values)
+        return Rejection(self.file, position, self.unit, reason, labelled)
+
+
+def _value(record: Mapping[str, Any], name: str) -> Any:
+    value = record[name] if name in record else look_up(record, name)
+    if type(value) is str:
+        return value
+    if value is ABSENT or (isinstance(value, float) and value != value):  # pandas' NaN is a null.
+        return None
+    return value.decode() if isinstance(value, bytes) else value
