@@ -1,11 +1,12 @@
 """The scikit-learn interface."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
+from functools import wraps
 from itertools import pairwise
 from os import PathLike, fspath
 from os.path import abspath, expanduser
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +28,19 @@ from ssokse.store import versions
 from ssokse.store.writer import writing
 from ssokse.text.analyser import Analyser
 
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def _names_parameters(method: _Method) -> _Method:
+    """Its errors name the Annotator's parameters, where the command line's name flags."""
+
+    @wraps(method)
+    def call(self: "Annotator", *args: Any, **kwargs: Any) -> Any:
+        with in_python_terms(self.get_params()):
+            return method(self, *args, **kwargs)
+
+    return cast(_Method, call)
+
 
 class Annotator(BaseEstimator):  # type: ignore[misc]
     """SS-OKSE on documents in memory. It shares its model folder with the command line.
@@ -47,6 +61,8 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
         *,
         preset: str = "default",
         language: str = "english",
+        html: bool = False,
+        label_mode: str | None = None,
         label_names: Mapping[str, str] | None = None,
         seed: int = 0,
         threshold: float | None = None,
@@ -71,6 +87,8 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.preset = preset
         self.language = language
+        self.html = html
+        self.label_mode = label_mode
         self.label_names = label_names
         self.seed = seed
         self.threshold = threshold
@@ -93,18 +111,20 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
         self.encoder_rate = encoder_rate
         self.without = without
 
+    @_names_parameters
     def fit(self, X: Any, y: Any) -> Self:
         documents, labels = _read(X, y)
         settings, counted = Settings.of(self.preset, self.get_params()), issparse(documents)
         self._rule()  # A wrong one is refused now, not after the training.
         self._check_labels(labels, known=())
-        analyser = None if counted else Analyser.for_language(settings.language)
+        analyser = None if counted else Analyser.for_language(settings.language, settings.html)
         corpus = from_memory(documents, labels.lists, settings, analyser)
         from ssokse.training.train import train  # Only training needs TensorFlow.
 
         model = train(corpus, settings, self._names(labels))
         return self._use(model, labels.form, labels.originals)
 
+    @_names_parameters
     def partial_fit(self, X: Any, y: Any = None, classes: Sequence[Any] | None = None) -> Self:
         """Continue on more documents. New labels may come at any time, so `classes` is unused."""
         if not self.__sklearn_is_fitted__():
@@ -119,6 +139,7 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
         originals = {str(label): label for label in self.classes_.tolist()} | labels.originals
         return self._use(update(model, corpus, self._names(labels)), self._form, originals)
 
+    @_names_parameters
     def predict(self, X: Any) -> Any:
         """Each document's labels, best first; or the form that `y` had, if it was not lists."""
         scorer, rule = self._scorer, self._rule()
@@ -145,6 +166,7 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
     def fit_transform(self, X: Any, y: Any) -> Array:
         return self.fit(X, y).transform(X)
 
+    @_names_parameters
     def score(self, X: Any, y: Any) -> float:
         """Micro average precision on the labelled documents."""
         documents, labels = _read(X, y)

@@ -23,7 +23,7 @@ from ssokse.native.sparse import stack
 from ssokse.native.tables import product
 from ssokse.settings import Settings
 from ssokse.text.analyser import Analyser
-from ssokse.text.scan import TermCounter
+from ssokse.text.counter import TermCounter
 from ssokse.training.space import fit_space
 
 POOL = pa.schema(

@@ -26,11 +26,12 @@ class Addition(StrEnum):
 
 
 ADDITIONS = tuple(map(str, Addition))
-PREPARING = ("language", "min_df", "max_terms", "seed")  # What a prepared corpus has fixed.
+PREPARING = ("language", "html", "min_df", "max_terms", "seed")  # What a prepared corpus has fixed.
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "paper": {
         "without": ADDITIONS,
+        "label_mode": "multiple",
         "budget": 500,
         "rank": 100,
         "alpha": 3.0,
@@ -48,6 +49,12 @@ PRESETS: dict[str, dict[str, Any]] = {
 @dataclass(frozen=True)
 class Settings:
     language: str = option("english", "stemmer and stopword list, or none")
+    html: bool = option(False, "the texts are HTML: read only what a browser would show")
+    label_mode: str = option(
+        "auto",
+        "whether a document has one label at most; auto asks the labelled documents",
+        choices=("auto", "single", "multiple"),
+    )
     min_df: int | None = option(
         None, "documents that a term must be in (default: 2, or 1 in a small corpus)", least=1
     )

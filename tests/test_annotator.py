@@ -198,3 +198,37 @@ def test_updates_on_one_label_or_on_none_forget_nothing(annotator):
     updated.partial_fit(texts(TRAIN[:50]))
     assert updated.classes_.tolist() == [*sorted(NAMES), "vouchers"]
     assert updated.score(texts(TEST), labels(TEST)) > before - 0.03
+
+
+def test_one_label_each_is_learnt_and_decided_as_that():
+    records = [record for record in topics(900, labelled=900) if len(record["labels"]) == 1]
+    annotator = fitted(records[:120], folds=2)
+    assert {len(given) for given in annotator.predict(texts(records))} == {1}
+    np.testing.assert_allclose(annotator.predict_proba(texts(records)).sum(1), 1, atol=1e-5)
+    assert max(map(len, fitted(records[:120], label_mode="multiple").predict(texts(HELD_OUT)))) > 1
+
+    several = [record for record in HELD_OUT if len(record["labels"]) == 2][:60]
+    annotator.partial_fit(texts(several), labels(several))
+    assert max(map(len, annotator.predict(texts(several)))) > 1
+    with pytest.raises(DataError, match=r"label_mode is single, but .* 60 documents"):
+        fitted(several, label_mode="single")
+
+
+def test_at_most_one_label_leaves_room_for_none():
+    records = [record for record in topics(1500, labelled=1500) if len(record["labels"]) == 1]
+    records = [r | {"labels": [] if r["labels"][0] > "t3" else r["labels"]} for r in records]
+    given = fitted(records[:500], folds=2).predict(texts(records[500:]))
+    assert {len(each) for each in given} == {0, 1}
+    assert np.mean([a == b for a, b in zip(given, labels(records[500:]), strict=True)]) > 0.8
+
+
+def test_negations_and_names_with_symbols_carry_meaning():
+    things = ["kettle", "heater", "speaker", "printer", "fan", "oven"]
+    X = [f"The {thing} {state} working" for thing in things for state in ("is", "isn't")]
+    annotator = Annotator(folds=1).fit([*X, "The lamp"], ["fine", "fault"] * 6 + [None])
+    found = annotator.predict(["The lamp is working", "The lamp is not working"])
+    assert found.tolist() == ["fine", "fault"]
+    names = ["C", "C++", "C#"]
+    X = [f"{thing} driver in {name}" for thing in things for name in names]
+    annotator = Annotator(folds=1).fit(X, [[name] for name in names] * 6)
+    assert annotator.predict([f"A driver in {name}" for name in names]) == [[x] for x in names]

@@ -79,7 +79,8 @@ def test_loss_and_gradients_equal_those_of_an_explicit_feature_map(preset, prune
     monkeypatch.setattr(direct_path, "DIRECT_LIMIT", 30 if pruned else 10**6)
     rng = np.random.default_rng(0)
     settings = Settings.of(
-        preset, {"budget": 8, "rank": 3, "alpha": 0.7, "beta": 1.3, "lambda1": 2}
+        preset,
+        {"label_mode": "multiple", "budget": 8, "rank": 3, "alpha": 0.7, "beta": 1.3, "lambda1": 2},
     )
     counts = csr_array(rng.poisson(0.6, (30, 20)).astype(np.float32))
     y = [["a"], ["a", "b"], [], ["c"], {"a": True, "b": False}, ["b"]] + [None] * 24

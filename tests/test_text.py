@@ -1,6 +1,7 @@
 import pickle
 import unicodedata
 from collections import Counter
+from itertools import pairwise
 
 import pyarrow as pa
 import pytest
@@ -8,9 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ssokse import UsageError
-from ssokse.text import scan
-from ssokse.text.analyser import Analyser, languages
-from ssokse.text.scan import TermCounter
+from ssokse.text import scanner
+from ssokse.text import terms as spelling
+from ssokse.text.analyser import Analyser
+from ssokse.text.counter import TermCollector, TermCounter
+from ssokse.text.languages import languages
 
 ENGLISH = Analyser.for_language("english")
 AWKWARD = (
@@ -20,6 +23,7 @@ TEXTS = st.lists(
     st.text(st.characters(codec="utf-8"), max_size=40)
     | st.text(AWKWARD, max_size=30)
     | st.text("ab ", max_size=90)
+    | st.text("ITitc+#&' の＋＆\u00ad", max_size=14)
     | st.text(
         "東京都かカー하\u11abไท\u0e48\u0e33\u3099ﾞ，。？’\u3000\u200b\ufe0f\uf900a'1", max_size=20
     ),
@@ -27,9 +31,9 @@ TEXTS = st.lists(
 )
 
 
-def counted(counter, texts):
+def counted(counter, texts, vocabulary=None):
     counts, unknown = counter.count(pa.array(["padding", *texts], pa.string())[1:])
-    terms = list(counter.columns)
+    terms = list(counter.columns) if vocabulary is None else vocabulary
     return [
         Counter({terms[n]: v for n, v in enumerate(row) if v}) for row in counts.toarray()
     ], unknown
@@ -39,7 +43,12 @@ def counted(counter, texts):
     ("language", "text", "terms"),
     [
         ("english", "The ponies were running", ["poni", "run"]),
-        ("english", "patient’s DON’T", ["patient"]),
+        ("english", "patient’s DON’T", ["patient", "not"]),
+        ("english", "It is not working, no", ["not", "work", "no"]),
+        ("german", "Es geht nicht", ["geht", "nicht"]),
+        ("english", "IT told the WHO who it is", ["IT", "told", "WHO"]),
+        ("english", "C, C++17, c# or R&D: A+", ["c", "c++", "17", "c#", "r&d", "a+"]),
+        ("english", "order#12 x+y salt&pepper", ["order", "12", "x", "y", "salt", "pepper"]),
         ("english", "why\u00a0refund?", ["refund", "?"]),
         ("english", "co\u00adoperate", ["cooper"]),
         ("none", "The ponies", ["the", "ponies"]),
@@ -65,7 +74,7 @@ def test_every_language_loads_and_survives_the_trip_to_a_worker():
         Analyser.for_language("klingon")
 
 
-SHARED = TermCounter(ENGLISH)  # Its cache carries over from one example to the next.
+SHARED = TermCollector(ENGLISH)  # Its cache carries over from one example to the next.
 
 
 @settings(max_examples=500)
@@ -78,17 +87,44 @@ def test_the_scan_equals_the_analyser(texts):
 def test_terms_outside_the_vocabulary_are_counted_apart(texts):
     terms = [ENGLISH.terms(text) for text in texts]
     vocabulary = sorted({term for each in terms for term in each})[::2]
-    found, unknown = counted(TermCounter(ENGLISH, vocabulary), texts)
+    found, unknown = counted(TermCounter(ENGLISH, vocabulary), texts, vocabulary)
     assert found == [Counter(t for t in each if t in vocabulary) for each in terms]
-    assert unknown.tolist() == [sum(t not in vocabulary for t in each) for each in terms]
+    assert unknown.tolist() == [
+        sum(t not in vocabulary and t.lower() not in ENGLISH.stopwords - {t} for t in each)
+        for each in terms
+    ]
 
 
 def test_endless_new_tokens_leave_the_cache_bounded_and_right(monkeypatch):
-    monkeypatch.setattr(scan, "_MIN_SLOTS", 16)
-    monkeypatch.setattr(scan, "_MAX_SLOTS", 64)
+    monkeypatch.setattr(scanner, "_MIN_SLOTS", 16)
+    monkeypatch.setattr(scanner, "_MAX_SLOTS", 64)
     counter = TermCounter(ENGLISH, ["refund"])
     for size in [5, 20, 500, 20] * 5:
         text = " ".join(f"a-long-shared-prefix{size}x{n}".replace("-", "") for n in range(size))
-        found, unknown = counted(counter, [text + " refunds"])
+        found, unknown = counted(counter, [text + " refunds"], ["refund"])
         assert (found, unknown.tolist()) == ([{"refund": 1}], [size])
-        assert len(counter._slots) <= 64
+        assert len(counter._scanner._slots) <= 64
+
+
+WORDS = ["the", "The", "not", "parcel", "parcels", "late", "IT", "unseen", "東京都", "?", "\n"]
+
+
+@given(st.lists(st.lists(st.sampled_from(WORDS)).map(" ".join), max_size=5), st.randoms())
+def test_pairs_subwords_and_pieces_equal_their_definition(texts, random):
+    def tokens(text):
+        return [t if t[0] == "_" else ENGLISH.stem(t) for t in ENGLISH.tokens(text)]
+
+    stems = ["parcel", "not", "late", "IT", "東京"]
+    known = [*stems, "_the", "^"]
+    pairs = {f"{a} {b}" for text in texts for a, b in pairwise(["^", *tokens(text)])}
+    pairs = sorted(pair for pair in pairs if set(pair.split()) <= set(known))
+    parts = ["#▁un", "#▁uns", "#een", "#都", "#▁par", *spelling.subwords("parcels")]
+    vocabulary = stems + random.sample(pairs + parts, len(pairs + parts) * 2 // 3)
+    counter = TermCounter(ENGLISH, vocabulary)
+    found, unknown = counted(counter, texts, vocabulary)
+    assert found == [Counter(vocabulary[n] for n, _ in counter.spellings(text)) for text in texts]
+    for text, each, missed in zip(texts, found, unknown, strict=True):
+        adjacent = Counter(map(" ".join, pairwise(["^", *tokens(text)])))
+        assert all(each[pair] == adjacent[pair] for pair in set(pairs) & set(vocabulary))
+        assert missed == sum(term not in stems for term in ENGLISH.terms(text))
+        assert not each["#▁par"]  # Only a word that the corpus lacks is cut into pieces.

@@ -12,7 +12,7 @@ from apache_beam.transforms.window import GlobalWindows
 
 from ssokse.corpus.vocabulary import add_totals, cut_vocabulary, totals_of
 from ssokse.text.analyser import Analyser
-from ssokse.text.scan import TermCounter
+from ssokse.text.counter import TermCollector
 
 PARTITIONS = 8  # Of the terms, so that no one worker adds up all of them.
 HELD_TERMS = 300_000  # A worker passes its totals on when it has this many.
@@ -44,7 +44,7 @@ class _StemAndCount(beam.DoFn):  # type: ignore[misc]
         self.analyser = analyser
 
     def start_bundle(self) -> None:
-        self.counter, self.totals = TermCounter(self.analyser), np.zeros(0, np.int64)
+        self.counter, self.totals = TermCollector(self.analyser), np.zeros(0, np.int64)
 
     def process(self, documents: pa.RecordBatch) -> Iterator[tuple[int, Any]]:
         counts, _ = self.counter.count(documents["text"])

@@ -13,7 +13,7 @@ from transforms.io.storage import absolute
 
 
 def run(command: Prepare) -> dict[str, Any]:
-    analyser = Analyser.for_language(command.method.language)
+    analyser = Analyser.for_language(command.method.language, command.method.html)
     with session(command, output=command.output) as job:
         output = absolute(command.output)
         with new_part(output) as folder:

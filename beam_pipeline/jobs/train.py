@@ -76,7 +76,7 @@ def prepared(
         yield found.corpus(), replace(settings, **found.settings), found.counts
     else:
         with scratch(parent) as folder:
-            analyser = Analyser.for_language(settings.language)
+            analyser = Analyser.for_language(settings.language, settings.html)
             made = prepare(job, folder, settings, analyser, labels)
             yield made.corpus(), settings, made.counts
 

@@ -14,7 +14,7 @@ from ssokse.native.arrays import Array, blocks
 from ssokse.native.sparse import stack
 from ssokse.settings import Settings
 from ssokse.text.analyser import Analyser
-from ssokse.text.scan import TermCounter
+from ssokse.text.counter import TermCollector, TermCounter
 
 NO_LABELS = (
     "no document is labelled; check --label-field, pass --label-columns if each label has a "
@@ -47,10 +47,10 @@ class Corpus:
                     yield vectors.counts_of(table[block], len(self.vocabulary))
 
 
-def count_all(counter: TermCounter, texts: pa.Array) -> tuple[csr_array, Array]:
+def count_all(counter: TermCounter | TermCollector, texts: pa.Array) -> tuple[csr_array, Array]:
     """`counter.count` in blocks, whose scratch space stays small."""
     parts = [counter.count(texts[block]) for block in blocks(max(len(texts), 1), 2048)]
-    width = len(counter.columns)
+    width = parts[-1][0].shape[1]
     return stack([counts for counts, _ in parts], width), np.concatenate([n for _, n in parts])
 
 
@@ -63,18 +63,19 @@ def from_memory(
 ) -> Corpus:
     """Prepare texts, or count vectors if there is no analyser. `known` terms keep their place."""
     if analyser:
-        counter = TermCounter(analyser)
+        counter = TermCollector(analyser)
         counts, _ = count_all(counter, documents)
         totals = totals_of(counter, np.bincount(counts.indices, minlength=counts.shape[1]))
         cut = cut_vocabulary(totals, settings.least_frequency(len(documents)), settings.max_terms)
         terms = extend_vocabulary(known, cut, settings.max_terms)
         counts, unknown = count_all(TermCounter(analyser, terms["term"].to_pylist()), documents)
+        texts = documents
     else:
-        counts, unknown = documents, np.zeros(documents.shape[0], np.int32)
+        counts, unknown, texts = documents, np.zeros(documents.shape[0], np.int32), None
         columns = [str(column) for column in range(counts.shape[1])]
         frequencies = np.bincount(counts.indices, minlength=len(columns))
         terms = pa.table([columns, frequencies, columns], schema=TOTALS)
-    table = vectors.vectors(counts, unknown, *labels, settings.seed)
+    table = vectors.vectors(counts, unknown, *labels, texts, settings.seed)
     count = vectors.bucket_count(labels[0].null_count)
     labelled, *rest = (vectors.in_order([part]) for part in vectors.buckets(table, count))
     sample = vectors.sample([table])

@@ -1,5 +1,6 @@
 """Bag-of-words vectors as Arrow tables, in an order that depends on their content alone."""
 
+import hashlib
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -8,6 +9,7 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from ssokse.native.arrays import Array
+from ssokse.text.analyser import fold
 
 LABEL_LIST = pa.list_(pa.string())
 SCHEMA = pa.schema(
@@ -18,21 +20,69 @@ SCHEMA = pa.schema(
         "unknown": pa.int32(),
         "labels": LABEL_LIST,  # Null: unlabelled.
         "not_labels": LABEL_LIST,  # Not null: labels in neither list were not checked.
+        "identity": pa.uint64(),  # Of a labelled text: see `identities`. Null in format 1.
+        # A labelled text, or the start of a sampled one, for word pairs and the teacher. No model
+        # stores it.
+        "text": pa.large_string(),
     }
 )
+EXCERPT = 1000  # Characters of an unlabelled text. They hold more tokens than a teacher reads.
 BUCKET_SIZE = 16_384
 SAMPLE_SIZE = 20_000  # The budget is the head of this sample and is refined on all of it.
 
 
 def vectors(
-    counts: csr_array, unknown: Array, labels: pa.Array, not_labels: pa.Array, seed: int
+    counts: csr_array,
+    unknown: Array,
+    labels: pa.Array,
+    not_labels: pa.Array,
+    texts: pa.Array | None,
+    seed: int,
 ) -> pa.Table:
+    """`texts` is None for ready-made count vectors, which are their own identity."""
     counts = counts.astype(np.float32).sorted_indices()
-    terms, values = (
-        pa.LargeListArray.from_arrays(counts.indptr, part) for part in (counts.indices, counts.data)
-    )
-    columns = [keys(counts, seed), terms, values, unknown, labels, not_labels]
+    labelled = pc.is_valid(labels).to_numpy(zero_copy_only=False)
+    identity = np.zeros(len(labels), np.uint64)
+    if texts is None:
+        identity[labelled], texts = identities(counts[labelled]), pa.nulls(len(labels))
+    else:
+        identity[labelled] = identities(texts.filter(labelled))
+        texts = pc.if_else(labelled, texts, pc.utf8_slice_codeunits(texts, 0, EXCERPT))
+    columns = [keys(counts, seed), *_as_lists(counts), unknown, labels, not_labels]
+    columns += [pa.array(identity, mask=~labelled), texts]
     return pa.table(columns, names=SCHEMA.names).cast(SCHEMA)
+
+
+def identities(documents: pa.Array | csr_array) -> Array:
+    """A hash of each document that depends on no vocabulary or seed, nor on case or spacing.
+
+    Models store these, so the definition must never change.
+    """
+    if isinstance(documents, csr_array):
+        return keys(documents, seed=0)
+    plain = (" ".join(fold(text).split()).encode() for text in documents.to_pylist())
+    digests = b"".join(hashlib.blake2b(text, digest_size=8).digest() for text in plain)
+    return np.frombuffer(digests, "<u8")
+
+
+def with_all_columns(table: pa.Table) -> pa.Table:
+    """Stored vectors, with nulls in the columns that were not stored."""
+    return pa.concat_tables([SCHEMA.empty_table(), table], promote_options="default")
+
+
+def without_texts(table: pa.Table) -> pa.Table:
+    return with_all_columns(table.drop_columns("text"))
+
+
+def with_counts(table: pa.Table, counts: csr_array) -> pa.Table:
+    """The same documents over a longer vocabulary."""
+    for name, column in zip(("terms", "counts"), _as_lists(counts.sorted_indices()), strict=True):
+        table = table.set_column(SCHEMA.get_field_index(name), name, column)
+    return table.cast(SCHEMA)
+
+
+def _as_lists(counts: csr_array) -> list[pa.Array]:
+    return [pa.LargeListArray.from_arrays(counts.indptr, x) for x in (counts.indices, counts.data)]
 
 
 def keys(counts: csr_array, seed: int) -> Array:
@@ -83,15 +133,24 @@ def with_terms(table: pa.Table) -> pa.Table:
 
 def in_order(tables: Iterable[pa.Table]) -> pa.Table:
     table = pa.concat_tables([SCHEMA.empty_table(), *tables])
-    order = pa.table({"key": table["key"], "said": label_text(table), "rest": table["unknown"]})
+    order = pa.table(
+        {
+            "key": table["key"],
+            "said": label_text(table),
+            "rest": table["unknown"],
+            "identity": table["identity"],
+        }
+    )
     return table.take(pc.sort_indices(order, [(name, "ascending") for name in order.schema.names]))
 
 
 def sample(tables: Iterable[pa.Table], size: int = SAMPLE_SIZE) -> pa.Table:
     """The `size` distinct, non-empty vectors with the smallest keys."""
     table = with_terms(pa.concat_tables([SCHEMA.empty_table(), *tables]))
-    _, first = np.unique(table["key"].to_numpy(), return_index=True)
-    return table.take(first[:size])
+    # Different texts may share a key. Which of them stays must not depend on which came first.
+    order = pc.sort_indices(table, [("key", "ascending"), ("text", "ascending")]).to_numpy()
+    _, first = np.unique(table["key"].to_numpy()[order], return_index=True)
+    return table.take(order[first[:size]])
 
 
 def bucket_count(unlabelled: int) -> int:
@@ -99,10 +158,11 @@ def bucket_count(unlabelled: int) -> int:
 
 
 def buckets(table: pa.Table, count: int) -> list[pa.Table]:
-    """Bucket 0 takes the labelled vectors; the others share out the rest by key."""
+    """Bucket 0 takes the labelled vectors. The others share out the rest by key, without texts."""
     by_key = 1 + table["key"].to_numpy() % np.uint64(max(count - 1, 1))
     bucket = np.where(pc.is_valid(table["labels"]).to_numpy(), 0, by_key)
     order = np.argsort(bucket, kind="stable")
     bounds = np.searchsorted(bucket[order], np.arange(count + 1))
-    table = table.take(order)
+    texts = pc.if_else(pc.is_valid(table["labels"]), table["text"], None)
+    table = table.set_column(SCHEMA.get_field_index("text"), "text", texts).take(order)
     return [table[bounds[n] : bounds[n + 1]] for n in range(count)]

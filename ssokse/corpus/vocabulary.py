@@ -6,12 +6,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ssokse.native.arrays import Array
-from ssokse.text.scan import TermCounter
+from ssokse.text.counter import TermCollector
+from ssokse.text.terms import Kind, kinds_of
 
 TOTALS = pa.schema({"term": pa.string(), "documents": pa.int64(), "word": pa.string()})
 
 
-def totals_of(counter: TermCounter, documents: Array) -> pa.Table:
+def totals_of(counter: TermCollector, documents: Array) -> pa.Table:
     return pa.table([list(counter.columns), documents, counter.words], schema=TOTALS)
 
 
@@ -27,7 +28,8 @@ def cut_vocabulary(totals: pa.Table, least: int, most: int) -> pa.Table:
 
 
 def extend_vocabulary(known: Sequence[str], cut: pa.Table, most: int) -> pa.Table:
-    """The known terms in their places, then new ones up to `most`."""
+    """The known terms in their places, then new ones up to `most` stems."""
+    most += int((kinds_of(known) != Kind.STEM).sum())
     earlier = pa.table([known, [0] * len(known), [None] * len(known)], schema=TOTALS)
     terms = list(dict.fromkeys([*known, *cut["term"].to_pylist()]))[: max(most, len(known))]
     merged = add_totals([earlier, cut])

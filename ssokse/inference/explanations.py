@@ -1,80 +1,97 @@
 """Which words drove a label."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
+from scipy.special import logsumexp
 
 from ssokse.model.folded import FoldedModel
 from ssokse.model.model import Model
 from ssokse.native.arrays import Array, blocks
 from ssokse.native.compiler import compiled
-from ssokse.native.sparse import parts, unit_rows
+from ssokse.native.sparse import parts
+from ssokse.text.counter import TermCounter
+from ssokse.text.terms import Kind, kinds_of
 
 WORDS = 5
+CELLS = 2_000_000  # Logits held at once.
 Count = Callable[[pa.Array], tuple[csr_array, Array]]
 
 
 class Explainer:
     def __init__(self, model: Model, folded: FoldedModel, count: Count) -> None:
         self.model, self.folded, self.count = model, folded, count
-        self._spelling = lru_cache(30_000)(self._spell)
+        self._kinds = kinds_of(model.vocabulary)
 
-    def words(self, texts: pa.Array, rows: csr_array, row: Array, label: Array) -> pa.Array:
-        """For each (row, label) pair, words without which it would score lower, most first."""
-        pair, term = self._drivers(rows[row], label)
-        starts = np.searchsorted(pair, np.arange(len(row) + 1)).astype(np.int32)
-        stems = map(self.model.vocabulary.__getitem__, term.tolist())
-        words = list(map(self._spelling, self._chunks(texts, row[pair], term), stems))
-        return pa.ListArray.from_arrays(starts, pa.array(words, pa.string()))
+    def words(self, texts: pa.Array, counts: csr_array, row: Array, label: Array) -> pa.Array:
+        """For each (row, label), words without which it would score lower, most first."""
+        given, term = self._drivers(counts[row], label)
+        places = self._places(self.model.text_analyser().visible(texts), row[given], term)
+        found: list[dict[str, None]] = [{} for _ in row]  # Two parts of a word name it once.
+        for number, place, column in zip(given.tolist(), places, term.tolist(), strict=True):
+            found[number][self._spellings(place).get(column, self.model.words[column])] = None
+        return pa.array(map(list, found), pa.list_(pa.string()))
 
     def top_words(self, count: int) -> dict[str, list[str]]:
-        """For each label, the words that add most to it."""
+        """For each label, the words of the corpus that add most to it."""
         words, labels, top = self.model.words, self.model.labels.ids, {}
+        stems = np.flatnonzero(self._kinds == Kind.STEM)
         for part in blocks(len(labels), 256):
-            for label, row in zip(labels[part], self.folded.term_pulls(part), strict=True):
+            for label, row in zip(
+                labels[part], self.folded.term_pulls(part)[:, stems], strict=True
+            ):
                 best = np.argpartition(-row, min(count, len(row) - 1))[:count]
-                top[label] = [words[term] for term in best[np.argsort(-row[best])]]
+                top[label] = [words[term] for term in stems[best[np.argsort(-row[best])]]]
         return top
 
-    def _drivers(self, rows: csr_array, label: Array) -> tuple[Array, Array]:
-        """(pair, term) of each driver: guessed to first order, then proved by leaving it out."""
+    def _drivers(self, counts: csr_array, label: Array) -> tuple[Array, Array]:
+        """(row, term) of each driver: guessed to first order, then proved by leaving it out."""
         if not len(label):
             return label, label
-        pair, term = _strongest(*parts(self.folded.pulls(rows, label)))
-        fall = self._logits(rows, label)[pair]
-        for part in blocks(len(pair), 1024):
-            without = rows[pair[part]]
+        row, term = _strongest(*parts(self.folded.pulls(self.model.space.rows(counts), label)))
+        fall = self._log_odds(counts, label)[row]
+        for part in blocks(len(row), 1024):
+            without = counts[row[part]]
             without.data[without.indices == np.repeat(term[part], np.diff(without.indptr))] = 0
             without.eliminate_zeros()
-            left = self._logits(unit_rows(without), label[pair[part]])
+            left = self._log_odds(without, label[row[part]])
             fall[part] -= np.where(np.diff(without.indptr), left, -np.inf)
-        order = np.lexsort((-fall, pair))
+        order = np.lexsort((-fall, row))
         order = order[fall[order] > 0]
-        return pair[order], term[order]
+        return row[order], term[order]
 
-    def _logits(self, rows: csr_array, label: Array) -> Array:
-        spans = blocks(len(label), max(2_000_000 // len(self.model.labels), 1))
-        logits = (np.take_along_axis(self.folded.logits(rows[p]), label[p, None], 1) for p in spans)
-        return np.concatenate([each[:, 0] for each in logits])
+    def _log_odds(self, counts: csr_array, label: Array) -> Array:
+        """Of each row's label. They rank as probabilities do, and do not round to one."""
+        found, mode = [], self.model.decisions.mode
+        for part in blocks(len(label), CELLS // len(self.model.labels)):
+            logits = self.folded.logits(self.model.space.rows(counts[part]))
+            own = np.take_along_axis(logits, label[part, None], 1)[:, 0]
+            if mode.single:
+                np.put_along_axis(logits, label[part, None], mode.logit_of_none, 1)
+                own -= logsumexp(logits, axis=1)
+            found.append(own)
+        return np.concatenate(found)
 
-    def _chunks(self, texts: pa.Array, row: Array, term: Array) -> list[str]:
-        """For each (row, term), the first stretch of that text between spaces that holds it."""
+    def _places(self, texts: pa.Array, row: Array, term: Array) -> list[str]:
+        """For each (row, term), a stretch of that text that holds it: short, so as to recur."""
         chunks, width = pc.ascii_split_whitespace(texts), len(self.model.vocabulary)
         found = self.count(chunks.flatten())[0].tocoo()
         cells = chunks.value_parent_indices().to_numpy()[found.row] * width + found.col
         order = np.argsort(cells, kind="stable")
-        first = order[np.searchsorted(cells[order], row * width + term)]
-        return list(chunks.flatten().take(found.row[first]).to_pylist())
+        first = order[np.searchsorted(cells[order], row * width + term).clip(max=len(order) - 1)]
+        between_spaces = chunks.flatten().take(found.row[first]).cast(texts.type)
+        places = pc.if_else(self._kinds[term] == Kind.PAIR, texts.take(row), between_spaces)
+        return list(places.to_pylist())
 
-    def _spell(self, chunk: str, stem: str) -> str:
-        return next(
-            (word for term, word in self.model.text_analyser().spellings(chunk) if term == stem),
-            stem,
-        )
+    @cached_property
+    def _spellings(self) -> Callable[[str], dict[int, str]]:
+        """How a stretch of text first spells each of its terms."""
+        counter = TermCounter(self.model.text_analyser(), self.model.vocabulary)
+        return lru_cache(30_000)(lambda text: dict(reversed(list(counter.spellings(text)))))
 
 
 @compiled

@@ -18,7 +18,7 @@ from ssokse.model.folded import FoldedModel
 from ssokse.model.model import Model
 from ssokse.native.arrays import Array, blocks
 from ssokse.options import Extras, Rule
-from ssokse.text.scan import TermCounter
+from ssokse.text.counter import TermCounter
 
 
 class Status(IntEnum):
@@ -138,7 +138,7 @@ class Scorer:
 
         fields = {"label": self._labels.take(label), "score": six_digits(score)}
         if extras.explain:
-            fields["words"] = self.explainer.words(texts, scores.rows, row, label)
+            fields["words"] = self.explainer.words(texts, counts, row, label)
         given = pa.StructArray.from_arrays(fields.values(), list(fields))
         columns = {
             "status": STATUSES.take(status),

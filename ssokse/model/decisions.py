@@ -1,6 +1,7 @@
 """From logits to probabilities and labels, by rules fitted to held-out scores."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 import numpy as np
 from scipy.special import expit
@@ -12,8 +13,38 @@ from ssokse.options import Rule
 CUTS = np.linspace(-7, 7, 141)  # Candidate thresholds, as calibrated logits.
 
 
+class LabelMode(StrEnum):
+    """How many labels a document can have."""
+
+    MULTIPLE = "multiple"
+    EXACTLY_ONE = "exactly-one"
+    AT_MOST_ONE = "at-most-one"
+
+    @property
+    def single(self) -> bool:
+        return self is not LabelMode.MULTIPLE
+
+    @property
+    def logit_of_none(self) -> float:
+        """Where labels exclude each other, "none of them" is one more class of the softmax."""
+        return 0.0 if self is LabelMode.AT_MOST_ONE else -np.inf
+
+    def probabilities(self, logits: Array) -> Array:
+        """The softmax or the sigmoid, in place, which is several times faster than SciPy's."""
+        if self.single:
+            top = logits.max(1, keepdims=True, initial=self.logit_of_none)
+            logits -= top
+            np.exp(logits, out=logits)
+            logits /= logits.sum(1, keepdims=True) + np.exp(self.logit_of_none - top)
+            return logits
+        np.exp(np.minimum(-logits, 80, out=logits), out=logits)  # Past 80, float32 overflows.
+        logits += 1
+        return np.reciprocal(logits, out=logits)
+
+
 @dataclass(frozen=True)
 class Decisions:
+    mode: LabelMode
     slope: float  # Of Platt's curve.
     intercept: float
     shared: float  # The threshold of a label with no evidence of its own.
@@ -22,11 +53,7 @@ class Decisions:
     precisions: Array  # At each of CUTS, over all labels.
 
     def probabilities(self, logits: Array) -> Array:
-        odds_against = np.float32(-self.slope) * logits - np.float32(self.intercept)
-        # Faster than SciPy's expit. Past 80, float32 would overflow.
-        np.exp(np.minimum(odds_against, 80, out=odds_against), out=odds_against)
-        odds_against += 1
-        return np.asarray(1 / odds_against)
+        return self.mode.probabilities(np.float32(self.slope) * logits + np.float32(self.intercept))
 
     def threshold_for(self, rule: Rule) -> float | None:
         """The one threshold that a rule sets for all labels, if it sets one."""
@@ -47,8 +74,18 @@ class Decisions:
             bare = np.flatnonzero(~chosen.any(1))
             best = scores[bare].argmax(1)
             chosen[bare, best] = scores[bare, best] >= self.floor
-        if rule.top_k and rule.top_k < scores.shape[1]:
-            top = np.argpartition(scores, -rule.top_k, axis=1)[:, -rule.top_k :]
-            passed, chosen = np.take_along_axis(chosen, top, axis=1), np.zeros_like(chosen)
-            np.put_along_axis(chosen, top, passed, axis=1)
+        most = rule.top_k or (1 if self.mode.single else scores.shape[1])
+        return among_best(chosen, scores, most)
+
+
+def among_best(chosen: Array, scores: Array, count: int) -> Array:
+    """Those of the chosen cells that are among their row's `count` best."""
+    if count >= scores.shape[1]:
         return chosen
+    if count == 1:
+        top = scores.argmax(1, keepdims=True)
+    else:
+        top = np.argpartition(scores, -count, axis=1)[:, -count:]
+    kept = np.zeros_like(chosen)
+    np.put_along_axis(kept, top, np.take_along_axis(chosen, top, axis=1), axis=1)
+    return kept

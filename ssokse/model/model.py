@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
+from scipy.sparse import csr_array
 
+from ssokse.corpus.vectors import identities
 from ssokse.errors import DataError
 from ssokse.model.decisions import Decisions
 from ssokse.model.forward import Names, Weights
@@ -29,6 +32,11 @@ class Model:
     base_rates: Array  # (labels,)
     training: Training
     labelled: pa.Table | None  # Their vectors, which updates rehearse. Scoring leaves it unread.
+
+    def was_trained_on(self, documents: pa.Array | csr_array) -> Array:
+        """Whether each is among the labelled documents. Format 1 did not record which they were."""
+        assert self.labelled is not None
+        return np.isin(identities(documents), self.labelled["identity"].drop_null().to_numpy())
 
     def text_analyser(self) -> Analyser:
         if self.analyser is None:

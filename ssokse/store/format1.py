@@ -20,8 +20,9 @@ def to_format_2(stored: Stored) -> Stored:
     settings, analyser = old["settings"], old["analyser"]
     additions = [addition for addition in ADDITIONS if addition not in settings["without"]]
     new = {
+        "settings": settings | {"html": False, "label_mode": "multiple"},
         "additions": additions,
-        "analyser": analyser and analyser | {"rules": TOKENISER_RULES},
+        "analyser": analyser and analyser | {"rules": TOKENISER_RULES, "html": False},
         "kernel": {"name": settings["kernel"], "gamma": settings["gamma"], "levels": LEVELS},
         "space": {
             "documents": arrays["space.documents"].item(),
@@ -32,7 +33,8 @@ def to_format_2(stored: Stored) -> Stored:
         "decisions": {
             key: arrays[f"decisions.{key}"].item()
             for key in ("slope", "intercept", "shared", "floor")
-        },
+        }
+        | {"mode": "multiple"},
         "training": old["training"] | {"origin": "unknown", "held_out": None},
     }
     return Stored(old | new, arrays, labelled)

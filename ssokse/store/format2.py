@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from ssokse.model.decisions import Decisions
+from ssokse.corpus.vectors import with_all_columns
+from ssokse.model.decisions import Decisions, LabelMode
 from ssokse.model.features import KernelFeatures
 from ssokse.model.forward import Names, Weights
 from ssokse.model.history import Origin, Quality, Recipe, Training
@@ -24,7 +25,8 @@ from ssokse.settings import Addition, Settings
 from ssokse.text.analyser import Analyser
 
 _SETTINGS = (
-    *("language", "min_df", "max_terms", "seed", "kernel", "gamma", "budget", "rank"),
+    *("language", "html", "label_mode"),
+    *("min_df", "max_terms", "seed", "kernel", "gamma", "budget", "rank"),
     *("alpha", "beta", "lambda1", "lambda2", "lambda3"),
     *("steps", "folds", "learning_rate", "encoder_rate"),
 )
@@ -42,6 +44,7 @@ class Stored(NamedTuple):
 def encode(model: Model) -> Stored:
     space, weights, decisions = model.space, model.weights, model.decisions
     kernel = space.features.kernel
+    assert model.labelled is not None
     description = {
         "settings": {key: getattr(model.settings, key) for key in _SETTINGS},
         # Those that are on, so that an addition of a later release is off.
@@ -59,6 +62,7 @@ def encode(model: Model) -> Stored:
             "direct_scale": space.direct_scale,
         },
         "decisions": {
+            "mode": decisions.mode,
             "slope": decisions.slope,
             "intercept": decisions.intercept,
             "shared": decisions.shared,
@@ -86,7 +90,7 @@ def encode(model: Model) -> Stored:
     }
     if space.features.basis is not None:
         arrays["space.basis"] = space.features.basis
-    return Stored(description, arrays, model.labelled)
+    return Stored(description, arrays, model.labelled.drop_columns("text"))
 
 
 def decode(stored: Stored) -> Model:
@@ -112,7 +116,7 @@ def decode(stored: Stored) -> Model:
         decisions=_decode_decisions(description["decisions"], arrays),
         base_rates=arrays["base_rates"],
         training=_decode_training(description["training"]),
-        labelled=labelled,
+        labelled=None if labelled is None else with_all_columns(labelled),
     )
 
 
@@ -133,6 +137,7 @@ def _decode_space(description: Json, arrays: Arrays) -> Space:
 
 def _decode_decisions(decisions: Json, arrays: Arrays) -> Decisions:
     return Decisions(
+        mode=LabelMode(decisions["mode"]),
         slope=decisions["slope"],
         intercept=decisions["intercept"],
         shared=decisions["shared"],

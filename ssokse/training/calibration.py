@@ -1,12 +1,13 @@
 """Fit probabilities and thresholds to scores of documents that the weights have not seen."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit, logsumexp
 
-from ssokse.model.decisions import CUTS, Decisions
+from ssokse.model.decisions import CUTS, Decisions, LabelMode, among_best
 from ssokse.model.history import Quality
 from ssokse.native.arrays import Array
 from ssokse.options import Rule
@@ -15,13 +16,13 @@ TRUST = 100  # Examples at which a label's own best threshold counts as much as 
 OWN_THRESHOLD_FROM = 10  # Examples. With fewer, a label's own best threshold is noise.
 FURTHEST = 2  # From the shared threshold that a label's own may lie, in logits.
 BINS_A_LOGIT, LARGEST_LOGIT = 50, 30  # A bin then moves a probability by half a point at most.
+Loss = Callable[[Array], tuple[float, Array]]  # A slope and an intercept to a value and a gradient.
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """All (documents, labels)."""
-
-    logits: Array
+    mode: LabelMode
+    logits: Array  # (documents, labels), as are the rest.
     applies: Array
     checked: Array
 
@@ -60,47 +61,78 @@ class _Histogram(NamedTuple):
 
 
 def platt(held_out: HeldOut) -> Platt:
-    """Platt scaling. A prior at no change keeps a few examples from flattening the scores."""
+    """Platt scaling, or temperature scaling for a softmax.
+
+    A prior at no change keeps a few examples from flattening or reversing the scores.
+    """
     from scipy.optimize import minimize
 
+    log_loss = _softmax_loss(held_out) if held_out.mode.single else _sigmoid_loss(held_out)
+    prior, stiffness = np.array([1.0, 0.0]), np.array([10.0, 1.0])
+
+    def penalised(line: Array) -> tuple[float, Array]:
+        value, gradient = log_loss(line)
+        pull = stiffness * (line - prior)
+        return value + pull @ (line - prior) / 2, gradient + pull
+
+    best = minimize(penalised, prior, jac=True, bounds=[(0.5, 4), (None, None)], tol=1e-12)
+    return Platt(float(best.x[0]), float(best.x[1]), float(best.fun))
+
+
+def _sigmoid_loss(held_out: HeldOut) -> Loss:
     checked = held_out.checked
     centres, positives, totals = _Histogram.of(held_out.logits[checked], held_out.applies[checked])
     design = np.column_stack([centres, np.ones_like(centres)])
-    prior, stiffness = np.array([1.0, 0.0]), np.array([10.0, 1.0])
 
     def loss(line: Array) -> tuple[float, Array]:
         z = design @ line
-        pull = stiffness * (line - prior)
-        value = totals @ np.logaddexp(0, z) - positives @ z + pull @ (line - prior) / 2
-        return value, design.T @ (totals * expit(z) - positives) + pull
+        return totals @ np.logaddexp(0, z) - positives @ z, design.T @ (
+            totals * expit(z) - positives
+        )
 
-    best = minimize(loss, prior, jac=True, bounds=[(0.5, 4), (None, None)], tol=1e-12)
-    return Platt(float(best.x[0]), float(best.x[1]), float(best.fun))
+    return loss
+
+
+def _softmax_loss(held_out: HeldOut) -> Loss:
+    logits, applies = held_out.logits.astype(np.float64), held_out.applies
+
+    def loss(line: Array) -> tuple[float, Array]:
+        z = np.where(held_out.checked, line[0] * logits + line[1], -np.inf)
+        totals = np.logaddexp(logsumexp(z, axis=1), held_out.mode.logit_of_none)
+        errors = np.exp(z - totals[:, None]) - applies
+        return totals.sum() - z[applies].sum(), np.array([np.vdot(errors, logits), errors.sum()])
+
+    return loss
+
+
+def _log_odds(held_out: HeldOut, slope: float, intercept: float) -> Array:
+    """Of each label, once calibrated. One that a rival excludes gets the lowest."""
+    logits = slope * held_out.logits + intercept
+    if not held_out.mode.single:
+        return logits
+    probabilities = held_out.mode.probabilities(logits)
+    odds = np.clip(logit(probabilities), -LARGEST_LOGIT, LARGEST_LOGIT)
+    return np.where(among_best(np.ones_like(held_out.checked), odds, 1), odds, -LARGEST_LOGIT)
 
 
 def fit_decisions(held_out: HeldOut) -> Decisions:
     slope, intercept, _ = platt(held_out)
-    logits, applies, checked = (
-        slope * held_out.logits + intercept,
-        held_out.applies,
-        held_out.checked,
-    )
+    logits = _log_odds(held_out, slope, intercept)
+    applies, checked = held_out.applies, held_out.checked
     given, right, expected = _Histogram.of(logits[checked], applies[checked]).above_cuts()
 
     # Half of each outcome is its own probability, which steadies the peak of a small sample.
     positives = (applies[checked].sum() + expit(logits[checked]).sum()) / 2
     f1 = (right + expected) / (given + positives + 1e-9)
     shared = _peak(f1, tolerance=0.003)
-    thresholds = _own_thresholds(HeldOut(logits, applies, checked), shared, f1.max())
+    thresholds = _own_thresholds(replace(held_out, logits=logits), shared, f1.max())
 
-    # Leave about as many documents bare as were checked and found to need no label.
-    complete = checked.all(1)
-    bare = (~applies[complete].any(1)).mean() if complete.any() else 1.0
-    floor = np.quantile(logits.max(1), max(bare, 0.01)) if len(logits) else np.inf
+    floor = _floor(replace(held_out, logits=logits), thresholds, shared, f1.max())
 
     # One standard error below what was seen, so that a promised precision tends to be kept.
     seen = right / (given + 1)
     return Decisions(
+        mode=held_out.mode,
         slope=slope,
         intercept=intercept,
         shared=float(expit(shared)),
@@ -115,32 +147,54 @@ def quality(held_out: HeldOut, decisions: Decisions) -> Quality | None:
     applies, checked = held_out.applies, held_out.checked
     if not applies.any():
         return None
-    given = decisions.choose(decisions.probabilities(held_out.logits), Rule()) & checked
+    probabilities = decisions.probabilities(held_out.logits)
+    given = decisions.choose(probabilities, Rule()) & checked
     rates = (applies.sum(0) + 0.5) / (checked.sum(0) + 1)
-    by_rate = np.broadcast_to(np.log(rates / (1 - rates)), applies.shape)
+
+    def average_precision(scores: Array) -> float:
+        odds = np.clip(logit(scores[checked]), -LARGEST_LOGIT, LARGEST_LOGIT)
+        return _Histogram.of(odds, applies[checked]).average_precision()
+
     return Quality(
         documents=len(applies),
-        average_precision=_Histogram.of(
-            held_out.logits[checked], applies[checked]
-        ).average_precision(),
+        average_precision=average_precision(probabilities),
         f1=float(2 * (given & applies).sum() / (given.sum() + applies.sum())),
-        chance=_Histogram.of(by_rate[checked], applies[checked]).average_precision(),
+        chance=average_precision(np.broadcast_to(rates, applies.shape)),
     )
 
 
 def _own_thresholds(calibrated: HeldOut, shared: float, best_f1: float) -> Array:
-    """Each label's best cut, shrunk toward the shared one as far as its examples are few."""
-    examples = calibrated.applies.sum(0)
-    own = np.full(len(examples), shared)
-    for label in np.flatnonzero(examples >= OWN_THRESHOLD_FROM):
+    own = np.full(calibrated.logits.shape[1], shared)
+    for label in np.flatnonzero(calibrated.applies.sum(0) >= OWN_THRESHOLD_FROM):
         rows = calibrated.checked[:, label]
-        found = _Histogram.of(calibrated.logits[rows, label], calibrated.applies[rows, label])
-        given, right, _ = found.above_cuts()
-        # Giving a label raises micro F1 wherever it is right more often than half that F1.
-        # Cuts count as tied within half a document, plus one for each 200 of the label's.
-        own[label] = _peak(right - best_f1 / 2 * given, tolerance=0.5 + examples[label] / 200)
-    trust = examples / (examples + TRUST)
-    return np.asarray(shared + np.clip(own - shared, -FURTHEST, FURTHEST) * trust)
+        logits, applies = calibrated.logits[rows, label], calibrated.applies[rows, label]
+        own[label] = _own_threshold(logits, applies, shared, best_f1)
+    return own
+
+
+def _floor(calibrated: HeldOut, thresholds: Array, shared: float, best_f1: float) -> float:
+    """The threshold for the best label of a document that passes no other."""
+    if calibrated.mode is LabelMode.EXACTLY_ONE:
+        return -np.inf
+    bare = np.flatnonzero((calibrated.logits < thresholds).all(1))
+    best = bare, calibrated.logits[bare].argmax(1)
+    known = calibrated.checked[best]
+    logits, applies = calibrated.logits[best][known], calibrated.applies[best][known]
+    return _own_threshold(logits, applies, shared, best_f1, trust=OWN_THRESHOLD_FROM)
+
+
+def _own_threshold(
+    logits: Array, applies: Array, shared: float, best_f1: float, trust: int = TRUST
+) -> float:
+    """The best cut for some cells, shrunk toward the shared one as far as examples are few."""
+    examples = applies.sum()
+    given, right, _ = _Histogram.of(logits, applies).above_cuts()
+    # Giving a label raises micro F1 wherever it is right more often than half that F1.
+    # Cuts count as tied within half a document, plus one for each 200 examples.
+    own = _peak(right - best_f1 / 2 * given, tolerance=0.5 + examples / 200)
+    return float(
+        shared + np.clip(own - shared, -FURTHEST, FURTHEST) * examples / (examples + trust)
+    )
 
 
 def _peak(values: Array, tolerance: float) -> float:

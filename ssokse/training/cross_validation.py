@@ -72,7 +72,7 @@ def out_of_fold(optimiser: Optimiser, recipe: Recipe) -> HeldOut:
         logits += [model.logits(examples.rows[held[part]]) for part in blocks(len(held), 2048)]
         folds.append(held)
     applies, checked = examples.targets.dense(np.concatenate(folds))
-    return HeldOut(np.vstack(logits), applies > 0, checked > 0)
+    return HeldOut(optimiser.mode, np.vstack(logits), applies > 0, checked > 0)
 
 
 def _held_out(examples: Examples, settings: Settings) -> list[Array]:

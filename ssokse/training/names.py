@@ -12,7 +12,7 @@ from ssokse.model.space import Space
 from ssokse.native.arrays import blocks, unit
 from ssokse.native.sparse import with_values
 from ssokse.settings import Addition, Settings
-from ssokse.text.scan import TermCounter
+from ssokse.text.counter import TermCounter
 
 FEEDBACK = 2  # Weight of the documents that mention a name, against the name itself.
 

@@ -2,6 +2,7 @@
 
 import tensorflow as tf
 
+from ssokse.model.decisions import LabelMode
 from ssokse.model.forward import Backend, Weights, decode, encode
 from ssokse.native.arrays import TINY
 
@@ -26,7 +27,15 @@ def reconstruction_loss(weights: Weights, kk: tf.Tensor, gram: tf.Tensor | None)
     return 1 - 2 * k_dot_z + z_gram_z
 
 
-def label_loss(logits: tf.Tensor, y: tf.Tensor, importance: tf.Tensor) -> tf.Tensor:
+def label_loss(
+    logits: tf.Tensor, y: tf.Tensor, importance: tf.Tensor, mode: LabelMode
+) -> tf.Tensor:
     """The mean over documents of the cross-entropy of their labels."""
-    entropies = tf.nn.sigmoid_cross_entropy_with_logits(labels=y, logits=logits)
-    return tf.reduce_mean(tf.reduce_sum(importance * entropies, 1))
+    if not mode.single:
+        entropies = tf.nn.sigmoid_cross_entropy_with_logits(labels=y, logits=logits)
+        return tf.reduce_mean(tf.reduce_sum(importance * entropies, 1))
+    # A label counts in the softmax's sum by its importance: not at all if it was unchecked.
+    classes = tf.pad(
+        logits + tf.math.log(importance), [[0, 0], [0, 1]], constant_values=mode.logit_of_none
+    )
+    return tf.reduce_mean(tf.reduce_logsumexp(classes, 1) - tf.reduce_sum(y * logits, 1))

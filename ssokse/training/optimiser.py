@@ -16,6 +16,7 @@ from ssokse.settings import Addition, Settings
 from ssokse.training.batches import Batch, minibatches, samples_labels
 from ssokse.training.direct_path import Cells, DirectTerms
 from ssokse.training.examples import Examples
+from ssokse.training.label_mode import find_mode
 from ssokse.training.objective import TENSORFLOW, label_loss, reconstruction_loss
 from ssokse.training.priors import Priors
 
@@ -44,6 +45,7 @@ class Optimiser:
 
     def __init__(self, examples: Examples, settings: Settings) -> None:
         self.examples, self.settings, space = examples, settings, examples.space
+        self.mode = find_mode(examples.targets, settings.label_mode)
         self.priors = Priors(space, settings)
         self.direct_terms = DirectTerms(examples, settings.uses(Addition.DIRECT_PATH))
         self._moments = tf.constant(space.moments)
@@ -56,10 +58,10 @@ class Optimiser:
 
     def objective(self, weights: Weights, batch: Batch, scalars: Scalars) -> tf.Tensor:
         """The paper's J, with the penalties shared among the labelled documents."""
-        alpha, beta = self.settings.alpha, self.settings.beta
+        alpha, beta, logits = self.settings.alpha, self.settings.beta, self._logits(weights, batch)
         return (
             alpha / 2 * reconstruction_loss(weights, self._moments, self._gram)
-            + beta * label_loss(self._logits(weights, batch), batch.targets, batch.importance)
+            + beta * label_loss(logits, batch.targets, batch.importance, self.mode)
             + self.priors.penalty(weights, scalars.lambda3, scalars.base_logit) / scalars.labelled
         )
 

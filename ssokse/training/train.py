@@ -49,7 +49,7 @@ def train(corpus: Corpus, settings: Settings, label_names: Mapping[str, str]) ->
             held_out=quality(held_out, decisions),
             reference={},
         ),
-        labelled=examples.table,
+        labelled=vectors.without_texts(examples.table),
     )
     return with_reference(model, corpus)
 

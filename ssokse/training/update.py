@@ -57,7 +57,8 @@ def update(model: Model, corpus: Corpus, label_names: Mapping[str, str]) -> Mode
         labelled=examples.count,
         recipe=recipe,
     )
-    if examples.count >= RECALIBRATE_AT * training.calibrated_on:
+    same_mode = optimiser.mode is model.decisions.mode
+    if examples.count >= RECALIBRATE_AT * training.calibrated_on or not same_mode:
         held_out = out_of_fold(optimiser, recipe)
         decisions = fit_decisions(held_out)
         found = quality(held_out, decisions)
@@ -68,7 +69,7 @@ def update(model: Model, corpus: Corpus, label_names: Mapping[str, str]) -> Mode
         decisions = replace(decisions, thresholds=thresholds)
 
     base_rates = examples.targets.base_rates(everything)
-    start = _grown(model.weights, base_rates, len(corpus.vocabulary))
+    start = _grown(model.weights, base_rates, len(corpus.vocabulary)) if same_mode else None
     model = replace(
         model,
         vocabulary=corpus.vocabulary,
@@ -80,7 +81,7 @@ def update(model: Model, corpus: Corpus, label_names: Mapping[str, str]) -> Mode
         decisions=decisions,
         base_rates=base_rates,
         training=training,
-        labelled=labelled,
+        labelled=vectors.without_texts(labelled),
     )
     return with_reference(model, corpus)
 

@@ -9,14 +9,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypedDict
 
+import pyarrow as pa
+
 from ssokse.corpus.corpus import Corpus
 from ssokse.corpus.label_checks import ExpectedLabels, label_problems, refuse
+from ssokse.corpus.vectors import with_all_columns
 from ssokse.errors import DataError
 from ssokse.text.analyser import Analyser
 from transforms.io.claims import place_of
 from transforms.io.storage import FILES, absolute
 
-FORMAT = 1
+FORMAT = 2  # Format 1 had no texts or identities among its vectors, which then read as null.
 INDEX = "prepared.json"
 VOCABULARY = "vocabulary.arrow"  # A row for each column of the vectors, in their order.
 SAMPLE = "sample.arrow"  # The vectors that the budget is drawn from.
@@ -59,9 +62,9 @@ class Prepared:
             self.analyser,
             FILES.read_table(f"{self.folder}/{VOCABULARY}"),
             self.counts["documents"],
-            FILES.read_table(f"{self.folder}/{SAMPLE}"),
-            FILES.read_table(labelled),
-            lambda: map(FILES.read_table, unlabelled),
+            _read_vectors(f"{self.folder}/{SAMPLE}"),
+            _read_vectors(labelled),
+            lambda: map(_read_vectors, unlabelled),
         )
 
 
@@ -112,9 +115,13 @@ def read_index(output: str) -> Prepared:
         )
     except (OSError, ValueError, KeyError, TypeError):
         raise DataError(unreadable) from None
-    if stored_format != FORMAT:
+    if stored_format > FORMAT:
         raise DataError(unreadable)
     return prepared
+
+
+def _read_vectors(path: str) -> pa.Table:
+    return with_all_columns(FILES.read_table(path))
 
 
 def _transform_files(folder: str) -> list[str]:

@@ -1,49 +1,45 @@
-"""Count terms at the speed of a byte scan.
+"""Turn texts into numbers at the speed of a byte scan.
 
-Compiled code cuts the text into chunks at ASCII separators and remembers which terms each
-chunk gave. Only a chunk that it has not met goes to the analyser.
+Compiled code cuts the text into chunks at ASCII separators, and remembers in a hash table which
+codes each chunk gave. Only a chunk that it has not met goes to Python.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numba.cpython.unsafe.numbers import trailing_zeros
-from scipy.sparse import csr_array
 
 from ssokse.native.arrays import Array
 from ssokse.native.compiler import aligned_zeros, compiled
 from ssokse.native.intrinsics import bits_equal, eight_bytes, prefetch
-from ssokse.text.analyser import Analyser
 from ssokse.text.unspaced import cut_unspaced
 
-# Columns below _FIRST are bins, so that the counting loop needs no branch.
-_NOTHING, _UNKNOWN, _FIRST = 0, 1, 2
-_MIN_SLOTS, _MAX_SLOTS = 1 << 15, 1 << 20
+NOTHING = 0  # Stands for a chunk that gave no code, so that the loop over chunks needs no branch.
+_MIN_SLOTS, _MAX_SLOTS = 1 << 15, 1 << 20  # From 1 MB, which stays in the cache, to 32 MB.
 _SLOT = np.dtype(
     [("head", "u8"), ("tail", "u8"), ("code", "i4"), ("start", "i4"), ("end", "i4")],
     align=True,
 )
-_AHEAD = np.uint64(64)
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+_AHEAD = np.uint64(64)  # Chunks whose slots are fetched together.
+MIX = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing: 2⁶⁴ over the golden ratio.
 _LOW_BYTES = np.array([(1 << 8 * n) - 1 for n in range(9)], np.uint64)
 
 
-class TermCounter:
-    """Turns texts into rows of term counts. Not thread-safe.
+class Codes(NamedTuple):
+    values: Array  # Of all the texts, in order.
+    ends: Array  # Where each text's end.
 
-    Without a vocabulary it gives each new term the next column, and `columns` grows.
-    """
 
-    def __init__(self, analyser: Analyser, vocabulary: Sequence[str] | None = None) -> None:
-        self._analyser = analyser
-        self.columns = {term: column for column, term in enumerate(vocabulary or ())}
-        self.words: list[str] = []  # For each added term, the first of its words in the alphabet.
-        self._column_of: Callable[[str], int] = self._add if vocabulary is None else self._find
+class Scanner:
+    """`codes_of` says once what a chunk stands for, as positive numbers. Not thread-safe."""
+
+    def __init__(self, codes_of: Callable[[str], list[int]]) -> None:
+        self._codes_of = codes_of
         self._forget(_MIN_SLOTS)
 
-    def count(self, texts: pa.Array) -> tuple[csr_array, Array]:
-        """The counts (texts x columns), and how many terms of each text have no column."""
+    def scan(self, texts: pa.Array) -> Codes:
         texts = texts.cast(pa.large_string())
         _, offsets, data = texts.buffers()
         offsets = np.frombuffer(offsets, np.int64, len(texts) + 1, texts.offset * 8)
@@ -58,36 +54,25 @@ class TermCounter:
             self._forget(len(self._slots) * (2 if grow else 1))
         if len(new):
             self._learn(text.tobytes(), new)
-        *rows, unknown = _tally(codes, ends, self._slots, self._lists, len(self.columns))
+        found = Codes(*_spelt_out(codes, ends, self._slots, self._lists))
         if len(self._lists) > 4 * _MAX_SLOTS or len(self._slots) > _MAX_SLOTS:
             self._forget(min(len(self._slots), _MAX_SLOTS))
-        return csr_array(tuple(rows), shape=(len(texts), len(self.columns))), unknown
-
-    def _add(self, word: str) -> int:
-        column = self.columns.setdefault(self._analyser.stem(word), len(self.columns))
-        if column == len(self.words):
-            self.words.append(word)
-        elif word < self.words[column]:
-            self.words[column] = word
-        return column + _FIRST
-
-    def _find(self, word: str) -> int:
-        return self.columns.get(self._analyser.stem(word), -1) + _FIRST
+        return found
 
     def _forget(self, slots: int) -> None:
         self._slots = aligned_zeros(slots, _SLOT)
-        self._room = slots // 2
-        self._lists = np.zeros(0, np.int32)  # Each chunk's columns, from its slot's start to end.
+        self._room = slots // 2  # Linear probing slows down in a fuller table.
+        self._lists = np.zeros(0, np.int32)  # Each chunk's codes, from its slot's start to end.
 
     def _learn(self, text: bytes, new: Array) -> None:
-        columns: list[int] = []
+        codes: list[int] = []
         bounds = [0]
         for start, end in zip(new[:, 1].tolist(), new[:, 2].tolist(), strict=True):
-            columns += map(self._column_of, self._analyser.words(text[start:end].decode()))
-            bounds.append(len(columns))
-        slots, found, sizes = new[:, 0], np.array([*columns, _NOTHING], np.int32), np.diff(bounds)
+            codes += self._codes_of(text[start:end].decode())
+            bounds.append(len(codes))
+        slots, found, sizes = new[:, 0], np.array([*codes, NOTHING], np.int32), np.diff(bounds)
         self._slots["code"][slots] = np.select(
-            [sizes == 0, sizes == 1], [_NOTHING, found[bounds[:-1]]], ~slots
+            [sizes == 0, sizes == 1], [NOTHING, found[bounds[:-1]]], ~slots
         )
         self._slots["start"][slots] = np.add(bounds[:-1], len(self._lists))
         self._slots["end"][slots] = np.add(bounds[1:], len(self._lists))
@@ -97,16 +82,28 @@ class TermCounter:
 
 @compiled
 def _blank_separators(data: Array) -> Array:
-    """A lower-cased copy with separators zeroed, padded so that a load may overrun."""
+    """A copy with separators zeroed, padded so that a load may overrun.
+
+    A lone capital is lowered, so that "The" and "the" are one chunk. A run of them is kept.
+    """
     out = np.empty(len(data) + 64, np.uint8)
     out[len(data) :] = 0
     for i in range(len(data)):
         byte = data[i]
-        lower = np.uint8(byte | 32)
-        keep = (byte > 127) | (np.uint8(byte - 48) < 10) | (byte == 39)  # Digits and '
-        keep |= (byte == 33) | (byte == 63)  # ! and ?
-        out[i] = lower if np.uint8(lower - 97) < 26 else (byte if keep else np.uint8(0))
+        keep = (byte > 127) | (np.uint8((byte | 32) - 97) < 26) | (np.uint8(byte - 48) < 10)
+        keep |= (byte == 33) | (byte == 63) | (byte == 39)  # ! ? and the apostrophe
+        keep |= (byte == 35) | (byte == 38) | (byte == 43)  # # & +
+        out[i] = byte if keep else np.uint8(0)
+    before, here, after, inner = data[:-2], data[1:-1], data[2:], out[1:]
+    for i in range(len(here)):
+        lone = _is_capital(here[i]) & ~(_is_capital(before[i]) | _is_capital(after[i]))
+        inner[i] |= np.uint8(32) if lone else np.uint8(0)
     return out
+
+
+@compiled
+def _is_capital(byte: np.uint8) -> np.bool:
+    return np.uint8(byte - 65) < 26
 
 
 @compiled
@@ -137,8 +134,8 @@ def _key(text: Array, start: np.uint64, end: np.uint64) -> tuple[np.uint64, np.u
     tail, at = eight_bytes(text, at) & _LOW_BYTES[size], at + size
     while at < end:
         size = min(end - at, eight)
-        tail = (tail ^ (tail >> np.uint64(29))) * _MIX
-        tail = (tail ^ (tail >> np.uint64(32))) * _MIX
+        tail = (tail ^ (tail >> np.uint64(29))) * MIX
+        tail = (tail ^ (tail >> np.uint64(32))) * MIX
         tail, at = tail ^ (eight_bytes(text, at) & _LOW_BYTES[size]), at + size
     return head, tail
 
@@ -147,7 +144,7 @@ def _key(text: Array, start: np.uint64, end: np.uint64) -> tuple[np.uint64, np.u
 def _find_chunks(text: Array, offsets: Array, table: Array, room: int) -> tuple[Array, ...]:
     """A code for each chunk, where each text's codes end, and (slot, start, end) of new chunks.
 
-    The code is the chunk's one column; or ~slot, if it has several or is new. With one new
+    The code is the chunk's own, if it has one; or ~slot, if it has several or is new. With one new
     chunk more than `room`, it stops early.
     """
     codes = np.empty(len(text) // 2 + len(offsets), np.int32)
@@ -163,7 +160,7 @@ def _find_chunks(text: Array, offsets: Array, table: Array, room: int) -> tuple[
             size = min(chunks - first, _AHEAD)
             for n in range(size):  # Ask for many slots at once, since each may miss the cache.
                 head, tail = _key(text, edges[(first + n) * two], edges[(first + n) * two + one])
-                mixed = ((head ^ (head >> np.uint64(29))) + tail * _MIX) * _MIX
+                mixed = ((head ^ (head >> np.uint64(29))) + tail * MIX) * MIX
                 slot = (mixed >> np.uint64(36)) & mask
                 keys[n, 0], keys[n, 1], keys[n, 2] = head, tail, slot
                 prefetch(table, slot)
@@ -186,37 +183,24 @@ def _find_chunks(text: Array, offsets: Array, table: Array, room: int) -> tuple[
 
 
 @compiled
-def _tally(codes: Array, ends: Array, table: Array, lists: Array, width: int) -> tuple[Array, ...]:
-    """CSR counts, columns and row starts, and each row's number of unknown terms."""
-    room = len(codes) + 1
+def _spelt_out(codes: Array, ends: Array, table: Array, lists: Array) -> tuple[Array, Array]:
+    """The same, with each ~slot replaced by that chunk's codes."""
+    size, listed = len(codes), False
     for code in codes:
         if code < 0:
-            room += table[~code].end - table[~code].start
-    counts, columns = np.empty(room, np.float32), np.empty(room, np.int32)
-    starts, unknown = np.zeros(len(ends) + 1, np.int32), np.empty(len(ends), np.int32)
-    seen, size = np.zeros(width + _FIRST, np.int32), np.uint64(0)
-    done = 0
+            size, listed = size + table[~code].end - table[~code].start, True
+    if not listed:
+        return codes, ends
+    out, new_ends = np.empty(size, np.int32), np.empty_like(ends)
+    done, place = 0, np.uint64(0)
     for row in range(len(ends)):
-        seen[:_FIRST] = 1  # A bin is never new, so it never enters a row.
-        first = size
         for code in codes[done : ends[row]]:
             if code >= 0:
-                size = _see(np.uint32(code), seen, columns, size)
+                out[place] = code
+                place += np.uint64(1)
             else:
-                for listed in range(table[~code].start, table[~code].end):
-                    size = _see(np.uint32(lists[listed]), seen, columns, size)
-        for place in range(first, size):
-            column = np.uint32(columns[place])
-            counts[place], columns[place] = seen[column], column - _FIRST
-            seen[column] = 0
-        starts[row + 1], unknown[row] = size, seen[_UNKNOWN] - 1
-        done = ends[row]
-    return counts[:size], columns[:size], starts, unknown
-
-
-@compiled
-def _see(column: np.uint32, seen: Array, columns: Array, size: np.uint64) -> np.uint64:
-    columns[size] = column
-    before = seen[column]
-    seen[column] = before + 1
-    return size + np.uint64(before == 0)
+                for at in range(table[~code].start, table[~code].end):
+                    out[place] = lists[at]
+                    place += np.uint64(1)
+        done, new_ends[row] = ends[row], place
+    return out[:place], new_ends
