@@ -22,6 +22,7 @@ from transforms.io.output import Output
 from transforms.io.sources import Piece, split
 from transforms.io.staging import Staging
 from transforms.io.storage import File, in_parallel
+from transforms.io.writers import Shape
 from transforms.publish import Gates, Publication
 from transforms.read import MAX_ROWS, ReadDocuments
 from transforms.write import WriteShards
@@ -54,7 +55,12 @@ class Annotation:
     def plan(self, output: Output, files: list[File], only: Only | None) -> Plan:
         command, recipe = self.command, self._recipe(only)
         staging = Staging(
-            output.folder.path, output.generation + 1, recipe, command.output_format, command.only
+            output.folder.path,
+            output.generation + 1,
+            recipe,
+            command.output_format,
+            Shape(command.layout, command.flat),
+            command.only,
         )
         carried, files = carry_over(output, files, recipe, command)
         pieces = split(files, command.layout, int(command.shard_megabytes * 2**20))
@@ -101,6 +107,8 @@ class Annotation:
             for name, value in vars(group).items()
             if value != getattr(type(group), name)
         }
+        if command.flat:
+            changed["flat"] = True
         if only:
             changed["only"] = only.label, only.threshold
         shape = self.version.fingerprint, command.output_format, sorted(changed.items())

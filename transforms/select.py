@@ -1,9 +1,11 @@
 """Draw the pool that a review sheet is picked from, and write the sheet."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import apache_beam as beam
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ssokse import selection
 from ssokse.inference.scoring import Scorer
@@ -12,10 +14,14 @@ from ssokse.options import Extras, Rule
 from ssokse.store import versions
 from transforms.io.cells import SEPARATOR, as_cell, csv_text, label_cell
 from transforms.io.formats.tables import SHEET_KEY, SHEET_PREFIX, SHEET_SUFFIX
+from transforms.io.json_text import as_text
+from transforms.io.records import Batch, kept_columns
 from transforms.io.storage import FILES
+from transforms.io.writers import by_field, renamed
 from transforms.smallest import KeepSmallest
 
 CELL_LENGTH = 32_000  # A spreadsheet's cell holds little more.
+HEADER = SHEET_KEY, "id", "suggested", "labels", "text"
 
 
 class DrawPool(beam.PTransform):  # type: ignore[misc]
@@ -45,7 +51,41 @@ class _Draw(beam.DoFn):  # type: ignore[misc]
         )
 
 
-def sheet(picked: pa.Table, scorer: Scorer | None, layout: Layout) -> bytes:
+class Context(NamedTuple):
+    """A document's kept fields, as text, for whoever reviews it."""
+
+    id: str
+    text: str
+    fields: dict[str, str | None]
+
+
+class FindContext(beam.PTransform):  # type: ignore[misc]
+    """Batches to a `Context` for each document in `picked`, which holds one table."""
+
+    def __init__(self, picked: beam.PCollection, layout: Layout) -> None:
+        super().__init__()
+        self.picked, self.layout = picked, layout
+
+    def expand(self, batches: beam.PCollection) -> beam.PCollection:
+        return batches | beam.FlatMap(_contexts, beam.pvalue.AsSingleton(self.picked), self.layout)
+
+
+def _contexts(batch: Batch, picked: pa.Table, layout: Layout) -> Iterator[Context]:
+    documents = batch.documents.filter(pc.is_in(batch.documents["id"], picked["id"]))
+    kept = by_field(kept_columns(documents))
+    shown = {layout.id_field or "id", *layout.text_field}
+    if layout.keep_all_fields:  # A picked document has no labels to show.
+        shown |= {layout.label_field, layout.not_label_field}
+    kept = {name: as_text(column) for name, column in kept.items() if name not in shown}
+    kept = renamed(kept, [*HEADER, Layout.not_label_field], layout)
+    for row in range(len(documents)):
+        fields = {name: column[row].as_py() for name, column in kept.items()}
+        yield Context(documents["id"][row].as_py(), documents["text"][row].as_py(), fields)
+
+
+def sheet(
+    picked: pa.Table, scorer: Scorer | None, layout: Layout, contexts: Iterable[Context] = ()
+) -> bytes:
     """Only `labels` is read back, so a suggestion counts once someone has copied it there."""
     suggested, separator = [""] * len(picked), layout.label_separator or SEPARATOR
     if scorer:
@@ -53,13 +93,17 @@ def sheet(picked: pa.Table, scorer: Scorer | None, layout: Layout) -> bytes:
         suggested = [
             label_cell([x["label"] for x in each], separator) for each in given.to_pylist()
         ]
-    rows = (
-        [SHEET_PREFIX + key + SHEET_SUFFIX, as_cell(key), hint, "", as_cell(text[:CELL_LENGTH])]
-        for key, text, hint in zip(
-            picked["id"].to_pylist(), picked["text"].to_pylist(), suggested, strict=True
-        )
-    )
-    header = [SHEET_KEY, "id", "suggested", "labels", "text"]
+    # Sorted, so that the sheet does not depend on the order in which workers finish.
+    fields = {(each.id, each.text): each.fields for each in sorted(contexts, key=str)}
+    names = list(dict.fromkeys(name for each in fields.values() for name in each))
+    rows = []
+    for key, text, hint in zip(
+        picked["id"].to_pylist(), picked["text"].to_pylist(), suggested, strict=True
+    ):
+        context = fields.get((key, text), {})
+        texts = (as_cell((each or "")[:CELL_LENGTH]) for each in [text, *map(context.get, names)])
+        rows.append([SHEET_PREFIX + key + SHEET_SUFFIX, as_cell(key), hint, "", *texts])
+    header = [*HEADER, *map(as_cell, names)]
     # It is read back beside the corpus, in one encoding. Excel needs the mark to see UTF-8.
     encoding = "utf-8-sig" if layout.utf8 else layout.encoding
     return csv_text([header, *rows]).encode(encoding, errors="replace")

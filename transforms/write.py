@@ -15,7 +15,7 @@ from apache_beam.transforms.window import GlobalWindows
 from transforms.annotate import Scored
 from transforms.io.manifest import Kind, PieceCounts, Receipt, ScoredPiece, Source
 from transforms.io.recognition import MARKED_RECORDS, marks, signature
-from transforms.io.records import KEPT, Place
+from transforms.io.records import Place, kept_columns
 from transforms.io.staging import StagedFile, Staging
 from transforms.io.storage import FILES
 from transforms.io.writers import WRITERS, Writer
@@ -140,9 +140,8 @@ class _Stretch:
             return
         if self.writer is None:
             file = self._file(Kind.ANNOTATIONS, output_format)
-            self.writer = WRITERS[output_format](cast(BinaryIO, file))
-        kept = (name for name in documents.schema.names if name.startswith(KEPT))
-        self.writer.write(table, {n.removeprefix(KEPT): documents[n] for n in kept})
+            self.writer = WRITERS[output_format](cast(BinaryIO, file), self.staging.shape)
+        self.writer.write(table, kept_columns(documents))
 
     def _file(self, kind: Kind, extension: str) -> StagedFile:
         if kind not in self.files:

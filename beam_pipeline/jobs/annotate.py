@@ -17,6 +17,7 @@ from ssokse.store import versions
 from ssokse.store.files import LOCK
 from transforms.io.manifest import Only
 from transforms.io.output import Output, read_manifest
+from transforms.io.reading import check_fields
 from transforms.io.storage import FILES, absolute
 from transforms.publish import PublishShards, publish
 
@@ -26,6 +27,9 @@ def run(command: Annotate) -> dict[str, Any]:
         version, path = versions.current(absolute(command.model), FILES), absolute(command.output)
         model = versions.load(version, FILES)
         annotation = Annotation(command, version, model)
+        # This reads only until it has seen each field that a flag names, and mostly none is named.
+        found = (batch.found for batch in job.batches(labelled=False) if len(batch.documents))
+        check_fields(found, command.layout, labelled=False)
         with _claimed(path, command.dry_run) as output:
             only = None if command.only is None else Only(command.only, command.share)
             if only:

@@ -25,7 +25,7 @@ from transforms.io.records import Batch
 from transforms.io.sources import Piece
 from transforms.io.storage import FILES, absolute
 from transforms.read import ReadDocuments, read_piece
-from transforms.select import DrawPool, sheet
+from transforms.select import Context, DrawPool, FindContext, sheet
 from transforms.survey import SettleLabels, SurveyCorpus
 
 
@@ -38,13 +38,18 @@ def run(command: Select) -> dict[str, Any]:
 
         def build(pipeline: beam.Pipeline) -> None:
             findings = pipeline | "Look" >> SurveyCorpus(job.pieces, job.standards(labels=None))
-            (
+            picked = (
                 pipeline
                 | "Read" >> ReadDocuments(job.pieces, command.layout, labelled=True)
                 | SettleLabels(findings | beam.Map(lambda found: found.labelled))
                 | DrawPool(version, selection.pool_size(command.count), command.seed)
-                | "Write" >> beam.Map(_write, command, version, output)
+                | "Choose" >> beam.Map(_choose, command, version)
             )
+            # The input is read again for the picks' kept fields, which the pool need not carry.
+            keeps = command.layout.keep_field or command.layout.keep_all_fields
+            again = ReadDocuments(job.pieces if keeps else [], command.layout, labelled=False)
+            contexts = pipeline | "Reread" >> again | FindContext(picked, command.layout)
+            picked | "Write" >> beam.Map(_write, beam.pvalue.AsList(contexts), command, version)
 
         job.run("Selecting", build)
         rows = _rows(output, command)
@@ -59,14 +64,21 @@ def describe(result: dict[str, Any]) -> str:
     )
 
 
-def _write(pool: pa.Table, command: Select, version: versions.Version | None, output: str) -> None:
+def _choose(pool: pa.Table, command: Select, version: versions.Version | None) -> pa.Table:
     scorer = Scorer(versions.load(version, FILES)) if version else None
     picked = selection.choose(
         pool, command.count, scorer, Settings(command.language, seed=command.seed)
     )
     if not len(picked):
         raise DataError("the input has no unlabelled document with a usable term")
-    _sheet_file(output).write(sheet(picked, scorer, command.layout))
+    return picked
+
+
+def _write(
+    picked: pa.Table, contexts: list[Context], command: Select, version: versions.Version | None
+) -> None:
+    scorer = Scorer(versions.load(version, FILES, labelled=False)) if version else None
+    _sheet_file(absolute(command.output)).write(sheet(picked, scorer, command.layout, contexts))
 
 
 def _rows(path: str, command: Select) -> Iterator[Batch]:

@@ -15,6 +15,7 @@ class Annotate(Command):
     output_format: str = option(
         "jsonl", "format of the shards", choices=("jsonl", "parquet", "csv")
     )
+    flat: bool = option(False, "write a row for each document and label, for SQL")
     incremental: bool = option(False, "score only the files that are new or changed")
     drop_missing: bool = option(False, "drop the annotations of input files that have gone")
     keep_missing: bool = option(False, "keep the annotations of input files that have gone")
@@ -36,6 +37,11 @@ class Annotate(Command):
             raise UsageError("give either --drop-missing or --keep-missing, not both")
         if self.keep_missing and not self.incremental:
             raise UsageError("--keep-missing needs --incremental")
+        if self.flat and (self.extras.all_scores or self.extras.embeddings):
+            raise UsageError(
+                "--flat cannot go with --all-scores or --embeddings; "
+                "--threshold 0 gives a row for every label"
+            )
         if self.share and self.only is None:
             raise UsageError("--share needs --only")
         if self.share and self.rule != Rule():

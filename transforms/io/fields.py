@@ -15,16 +15,28 @@ _PARTITION = re.compile(r"(?<=/)([^/=]+)=([^/]*)(?=/)")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
+def as_mapping(record: Any) -> Mapping[str, Any]:
+    """The fields of a dict, a named tuple or a `beam.Row`. Anything else has none."""
+    if isinstance(record, Mapping):
+        return record
+    return record._asdict() if hasattr(record, "_asdict") else {}
+
+
 def look_up(record: Any, name: str) -> Any:
     """The value at a dotted path, or ABSENT. A key that itself holds the dot wins."""
-    if not isinstance(record, Mapping):
-        return ABSENT
+    record = as_mapping(record)
     if name in record:
         return record[name]
     for outer, inner in _splits(name):
         if (value := look_up(record.get(outer), inner)) is not ABSENT:
             return value
     return ABSENT
+
+
+def value_of(record: Any, name: str) -> Any:
+    """The value at a dotted path, or None."""
+    value = look_up(record, name)
+    return None if value is ABSENT else value
 
 
 def look_up_column(columns: Mapping[str, pa.Array], name: str) -> pa.Array | None:

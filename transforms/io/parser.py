@@ -11,7 +11,7 @@ from ssokse.errors import DataError
 from ssokse.layout import Format, Layout
 from transforms.io import json_text, label_values
 from transforms.io.cells import SEPARATOR
-from transforms.io.fields import ABSENT, look_up, named_fields, partitions, plain
+from transforms.io.fields import ABSENT, look_up, named_fields, partitions, plain, value_of
 from transforms.io.json_text import Number
 from transforms.io.records import (
     BATCH_BYTES,
@@ -155,8 +155,7 @@ class Parser:
                 record = {**record, "id": key}
             document.append(json_text.encode_value(record).encode())
         for name in self.layout.keep_field:
-            value = look_up(record, name)
-            document.append(json_text.encode_value(None if value is ABSENT else value).encode())
+            document.append(json_text.encode_value(value_of(record, name)).encode())
         return tuple(document)
 
     def _id(self, position: int, record: Mapping[str, Any]) -> str:
@@ -215,15 +214,15 @@ class Parser:
         if isinstance(record, Problem):
             labelled = self.labelled and record.labelled
         else:
-            values = (look_up(record, name) for name in self.label_fields)
-            labelled = any(x is not None and x is not ABSENT and str(x).strip() for x in values)
+            values = (value_of(record, name) for name in self.label_fields)
+            labelled = any(value is not None and str(value).strip() for value in values)
         return Rejection(self.file, position, self.unit, reason, labelled)
 
 
 def _value(record: Mapping[str, Any], name: str) -> Any:
-    value = record[name] if name in record else look_up(record, name)
+    value = record[name] if name in record else value_of(record, name)
     if type(value) is str:
         return value
-    if value is ABSENT or (isinstance(value, float) and value != value):  # pandas' NaN is a null.
+    if isinstance(value, float) and value != value:  # pandas' NaN is a null.
         return None
     return value.decode() if isinstance(value, bytes) else value

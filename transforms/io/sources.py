@@ -1,6 +1,5 @@
 """From the paths that a user gives to the pieces of work that workers read."""
 
-import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -129,14 +128,6 @@ def splittable(path: str, layout: Layout) -> bool:
     if compression_of(path):
         return False
     return kind == Format.PARQUET or (kind == Format.JSONL and layout.utf8)
-
-
-def signature(file: File) -> str:
-    """Recognises a file under a new name, by its size and its first and last 64 KiB."""
-    with FILES.open(file.path) as stream:
-        head = stream.read(1 << 16)
-        stream.seek(max(file.size - (1 << 16), len(head)))
-        return hashlib.sha256(b"%d %b%b" % (file.size, head, stream.read(1 << 16))).hexdigest()[:16]
 
 
 def _groups(files: Iterable[File], piece_bytes: int) -> Iterator[tuple[File, ...]]:

@@ -15,6 +15,7 @@ from ssokse.errors import SsokseError
 from transforms.io.manifest import WORK, Kind, PieceCounts, Receipt, Shard
 from transforms.io.sources import Piece
 from transforms.io.storage import FILES
+from transforms.io.writers import Shape
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Staging:
     generation: int  # One more than that of the manifest which the run found.
     recipe: str  # A digest of the model and of every setting that shapes a shard.
     format: str
+    shape: Shape
     only: str | None = None  # The label that a document needs to be written.
 
     def name(self, piece: Piece, first_batch: int = 0) -> str:

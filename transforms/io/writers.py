@@ -3,8 +3,8 @@
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import IO, BinaryIO
+from dataclasses import dataclass
+from typing import IO, Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +24,7 @@ Columns = dict[str, pa.Array]
 class Shape:
     """What a shard looks like."""
 
-    layout: Layout = field(default_factory=Layout)  # Which says what is kept of the input.
+    layout: Layout  # Which says what is kept of the input.
     flat: bool = False  # Whether each label of a document has a row of its own.
 
 
@@ -35,12 +35,12 @@ def kept_name(name: str, ours: Collection[str], layout: Layout) -> str:
     if not layout.keep_prefix:
         raise UsageError(
             f"cannot keep the field {name!r}, as the output has one of that name; "
-            f"--keep-prefix input_ keeps it as 'input_{name}'"
+            f"with --keep-prefix set to 'input_' it is kept as 'input_{name}'"
         )
     return layout.keep_prefix + name
 
 
-def renamed(kept: Mapping[str, pa.Array], ours: Collection[str], layout: Layout) -> Columns:
+def renamed(kept: Mapping[str, Any], ours: Collection[str], layout: Layout) -> dict[str, Any]:
     names = [kept_name(name, ours, layout) for name in kept]
     for name in names:
         if names.count(name) > 1:
@@ -54,8 +54,8 @@ def by_field(kept: Mapping[str, pa.Array]) -> Columns:
 
 
 class Writer(ABC):
-    def __init__(self, file: BinaryIO, shape: Shape | None = None) -> None:
-        self.file, self.shape = file, shape or Shape()
+    def __init__(self, file: BinaryIO, shape: Shape) -> None:
+        self.file, self.shape = file, shape
 
     def write(self, table: pa.RecordBatch, kept: Mapping[str, pa.Array]) -> None:
         """Each row of `table` is the annotation of the document in that row of `kept`."""
@@ -109,7 +109,7 @@ class _Table(Writer):
     So with kept fields, batches wait in a temporary file until the shard is whole.
     """
 
-    def __init__(self, file: BinaryIO, shape: Shape | None = None) -> None:
+    def __init__(self, file: BinaryIO, shape: Shape) -> None:
         super().__init__(file, shape)
         self.waiting: IO[bytes] | None = None
         self.types: dict[str, pa.DataType] = {}

@@ -15,7 +15,7 @@ from ssokse.errors import DataError
 from ssokse.native.arrays import Array
 from transforms.io import json_text
 from transforms.io.columns import Columns, from_columns, partition_columns, positional_ids
-from transforms.io.fields import ABSENT, look_up, look_up_column, outer_names
+from transforms.io.fields import ABSENT, look_up, look_up_column, outer_names, value_of
 from transforms.io.formats.json_shapes import BLANK, MAX_DEPTH, OBJECT, TOO_DEEP, line_kinds
 from transforms.io.parser import Parser
 from transforms.io.records import WHOLE_RECORD, Batch, Problem, Record, Row, undecodable
@@ -180,9 +180,7 @@ class BlockReader:
         for position, record in lacking:
             if not (self.fields_beside_text and usual.issuperset(record)):
                 self._refuse_wrapper(position, record)
-                labelled = any(
-                    look_up(record, n) not in (None, ABSENT) for n in parser.label_fields
-                )
+                labelled = any(value_of(record, n) is not None for n in parser.label_fields)
                 reason = f"the record has {parser.lacking(names[0], record)}"
                 refused[position] = Problem(reason, labelled)
         return ((position, refused.get(position, record)) for position, record in rows)
