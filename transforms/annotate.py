@@ -10,6 +10,7 @@ import apache_beam as beam
 import pyarrow as pa
 from apache_beam.metrics import Metrics
 from apache_beam.ml.inference.base import ModelHandler, RunInference
+from apache_beam.typehints.decorators import IOTypeHints
 
 from ssokse.errors import DataError, in_python_terms
 from ssokse.inference.scoring import Annotated, Scorer
@@ -124,6 +125,9 @@ class Annotate(beam.PTransform):  # type: ignore[misc]
             named = renamed(fields, _own_fields(extras), self.layout)
             self.kept_names = {name: ours for ours, name in named.items()}
         self.handler = AnnotationHandler(model, rule, extras)
+
+    def default_type_hints(self) -> IOTypeHints:
+        return IOTypeHints.empty()  # Beam would warn that `expand` returns no PCollection.
 
     def expand(self, documents: beam.PCollection) -> AnnotateResult:
         # Records are gathered into lists; an Arrow batch fills one alone. A Flatten of the two
