@@ -31,6 +31,7 @@ class Request(NamedTuple):
     method: str
     target: str
     fetched: int  # Bytes in the reply's body.
+    started: float
 
 
 class Proxy(ThreadingHTTPServer):
@@ -57,6 +58,7 @@ class _Forward(BaseHTTPRequestHandler):
     def forward(self):
         proxy = self.server
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        started = time.monotonic()
         time.sleep(proxy.latency)
         fault = proxy.fault(self.command, unquote(self.path))
         with proxy.one_at_a_time:
@@ -65,7 +67,7 @@ class _Forward(BaseHTTPRequestHandler):
             else:
                 sent = {k: v for k, v in self.headers.items() if k.lower() != "expect"}
                 status, headers, reply = proxy.ask(self.command, self.path, body, sent)
-            proxy.requests.append(Request(self.command, unquote(self.path), len(reply)))
+            proxy.requests.append(Request(self.command, unquote(self.path), len(reply), started))
         self.send_response_only(status)
         for name, value in headers or [("Content-Length", "0")]:
             if name.lower() != "connection":

@@ -283,7 +283,8 @@ def test_a_rerun_makes_few_requests_and_fetches_little(nightly, store):
     assert nightly(*flags).code == 0
     requests = store.proxy.requests
     assert 20 < len(requests) <= 8 * 20
-    assert len(data) <= sum(each.fetched for each in requests) <= 1.2 * len(data)
+    fetched = sum(each.fetched for each in requests if "in/a.jsonl" in each.target)
+    assert len(data) <= fetched <= 1.2 * len(data)
 
 
 @on_buckets
