@@ -1,12 +1,13 @@
 # The newest supported Python that is on the PATH, or that pyenv has.
 PYTHON ?= $(shell for version in 3.13 3.12 3.11; do PYENV_VERSION=$$version python$$version \
 	-c 'import ensurepip, sys; print(sys.executable)' 2>/dev/null && break; done)
+NEW_ENVIRONMENT = $(or $(PYTHON),$(error ssokse needs Python 3.11, 3.12 or 3.13)) -m venv
 VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 TICKETS := examples/tickets
 
-.PHONY: example test lint test-flink benchmark-setup constraints
+.PHONY: example test lint test-flink test-airflow benchmark-setup constraints
 
 example: $(READY)
 	$(BIN)/ssokse train --input $(TICKETS)/train.jsonl --model build/example/model \
@@ -29,11 +30,23 @@ include tests/flink/jars.mk
 test-flink: $(READY) flink-jars
 	$(BIN)/pytest -q tests/flink/test_flink.py
 
+# Airflow's pins and ours do not meet, so it gets an environment of its own.
+AIRFLOW_VERSION := 3.1.8
+AIRFLOW := .cache/airflow-$(AIRFLOW_VERSION)
+
+test-airflow: $(AIRFLOW)/.ready
+	$(AIRFLOW)/bin/pytest -q --noconftest tests/airflow_dags/test_dags.py
+
+$(AIRFLOW)/.ready:
+	$(NEW_ENVIRONMENT) $(AIRFLOW)
+	$(AIRFLOW)/bin/pip install --quiet --no-compile apache-airflow==$(AIRFLOW_VERSION) pytest
+	touch $@
+
 benchmark-setup: $(READY)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[benchmarks]'
 
 $(BIN)/pip:
-	$(or $(PYTHON),$(error ssokse needs Python 3.11, 3.12 or 3.13)) -m venv $(VENV)
+	$(NEW_ENVIRONMENT) $(VENV)
 
 $(READY): setup.py constraints.txt | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[gcp,aws,test]'

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import apache_beam as beam
 import grpc
 import pytest
+from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from pipeline_options.runners import beam_private
@@ -93,6 +94,13 @@ def test_the_metrics_of_a_flink_job():
     text = json.dumps({"metrics": {"attempted": [counter]}})
     (found,) = beam_private.flink_metrics({"__metricscontainers": text}).query()["counters"]
     assert found.result == 7
+
+
+def test_the_options_that_the_object_stores_read():
+    """transforms/io/stores/clients.py reads them itself, as it may not import this package."""
+    options = PipelineOptions([])
+    FileSystems.set_options(options)
+    assert FileSystems._pipeline_options is options
 
 
 def test_the_dataflow_client():

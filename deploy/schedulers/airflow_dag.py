@@ -1,12 +1,16 @@
-"""Tags new documents on Dataflow every night. For Airflow 3: copy it into the DAGs folder."""
+"""Tags new documents on Dataflow every night. Copy it into Airflow's DAGs folder."""
 
 # mypy: allow-untyped-decorators
 
 import subprocess
 from datetime import UTC, datetime, timedelta
 
-from airflow.sdk import dag, task
-from airflow.sdk.exceptions import AirflowFailException
+try:
+    from airflow.sdk import dag, task
+    from airflow.sdk.exceptions import AirflowFailException
+except ImportError:  # Before Airflow 3.2.
+    from airflow.decorators import dag, task
+    from airflow.exceptions import AirflowFailException
 
 # ssokse has a virtual environment of its own, so that its pins and Airflow's never meet.
 COMMAND = [

@@ -1,5 +1,6 @@
-"""Every use of the parts of Beam that are not public.
+"""Every use of the parts of Beam that are not public, but for one attribute.
 
+That one is read in transforms/io/stores/clients.py, which may not import this package.
 Any release of Beam may change them, which is why setup.py allows only one.
 tests/test_beam_private.py tries each of them alone, to show which one a new release has broken.
 """
