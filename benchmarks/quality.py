@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks import corpora, peers
 from benchmarks.corpora import Corpus, header, row
-from ssokse.evaluation.metrics import calibration_error
+from ssokse.evaluation.calibration import calibration_error, contending
 from ssokse.native.arrays import Array
 
 LOGISTIC: list[dict[str, Any]] = [{"C": 3}, {"C": 20}, {"C": 3, "class_weight": "balanced"}]
@@ -91,8 +91,10 @@ def ours(corpus: Corpus, ids: Collection[str]) -> tuple[Array, str, str]:
     truth = corpora.indicator(
         ([x for x in r["labels"] if x in labels] for r in corpus.test), labels
     )
-    error = calibration_error(truth.ravel(), annotator.predict_proba(texts).ravel())
-    bare = np.mean([not given for given in annotator.predict(texts)])
+    scores, predicted = annotator.predict_proba(texts), annotator.predict(texts)
+    counted = contending(scores, corpora.indicator(predicted, labels) > 0)
+    error = calibration_error(truth[counted], scores[counted])
+    bare = np.mean([not given for given in predicted])
     return corpora.measure_ours(corpus, annotator), f"{error:.4f}", f"{bare:.1%}"
 
 

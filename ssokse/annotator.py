@@ -17,7 +17,7 @@ from sklearn.exceptions import NotFittedError
 from ssokse.corpus.corpus import from_memory
 from ssokse.corpus.label_checks import ExpectedLabels, label_problems, refuse
 from ssokse.errors import DataError, UsageError, in_python_terms
-from ssokse.evaluation.metrics import Evaluator
+from ssokse.evaluation.evaluator import Evaluator
 from ssokse.inference.scoring import Scorer, Scores
 from ssokse.inputs import Labels, read_documents, read_labels
 from ssokse.model.model import Model

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from ssokse import Annotator, DataError, UsageError
-from ssokse.evaluation.metrics import calibration_error
+from ssokse.evaluation.calibration import calibration_error
 
 from .helpers import NAMES, TEST, TRAIN, labels, texts, topics
 

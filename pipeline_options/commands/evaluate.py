@@ -10,6 +10,9 @@ from ssokse.options import Rule, option
 class Evaluate(Command):
     summary = "measure a model on labelled documents"
     model: str = option(MISSING, MODEL_HELP, metavar="DIR")
+    against: str | None = option(
+        None, "compare with this model, and fail if --model is worse beyond chance", metavar="DIR"
+    )
     report: str | None = option(None, "write an HTML report here", metavar="FILE")
     label_names: str | None = option(None, NAMES_HELP, metavar="FILE")
     min_f1: float | None = option(None, "gate on micro F1", least=0, most=1)
@@ -19,4 +22,8 @@ class Evaluate(Command):
     min_average_precision: float | None = option(
         None, "gate on micro average precision", least=0, most=1
     )
+    min_accuracy: float | None = option(
+        None, "gate on the accuracy of a single-label model", least=0, most=1
+    )
+    include_trained: bool = option(False, "also measure documents that a model was trained on")
     rule: Rule

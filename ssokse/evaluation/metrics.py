@@ -1,173 +1,160 @@
-"""Measure a model on labelled documents, with scikit-learn's metrics."""
+"""The figures of an evaluation."""
 
+from collections import Counter
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-from scipy.sparse import csr_array
 from sklearn import metrics
 
-from ssokse.corpus.targets import Targets
-from ssokse.corpus.vectors import labels_in
-from ssokse.errors import DataError
-from ssokse.evaluation.mistakes import Mistake, Worst
-from ssokse.inference.scoring import Scorer, Scores
+from ssokse.evaluation.calibration import Bin, calibration_error, reliability
+from ssokse.evaluation.mistakes import Mistake
+from ssokse.evaluation.outcomes import NO_LABEL, Outcomes
 from ssokse.native.arrays import Array
-from ssokse.native.sparse import stack
-from ssokse.options import Rule
 
-RANKED_CELLS = 30_000_000  # AUC and average precision need every score at once.
-KS = (1, 3, 5)
+CONFUSIONS = 10  # The most that anyone acts on at once.
+
+
+class LabelFigures(TypedDict):
+    label: str
+    support: int
+    precision: float
+    recall: float
+    f1: float
+    auc: float | None
+    average_precision: float | None
+
+
+class Confusion(NamedTuple):
+    """None stands for no label."""
+
+    label: str | None
+    given: str | None
+    documents: int
+
+
+class Ranking(NamedTuple):
+    auc: float | None  # None unless there are both positives and negatives.
+    average_precision: float | None  # None without positives.
 
 
 @dataclass(frozen=True)
 class Evaluation:
     summary: dict[str, Any]
-    labels: list[dict[str, Any]]
-    applies: Array  # Flat, over the checked cells that were ranked,
-    scores: Array  # and their probabilities.
+    labels: list[LabelFigures]  # The commonest first.
+    calibration: list[Bin]
+    confusions: list[Confusion]  # Only of a single-label model.
     wrongly_given: list[Mistake]
     missed: list[Mistake]
+    outcomes: Outcomes
+
+    @property
+    def has_negatives(self) -> bool:
+        """If not, a model that always gives the documents' labels would look perfect."""
+        return bool((self.outcomes.negatives[self.outcomes.support > 0] > 0).any())
 
 
-class Evaluator:
-    """Takes documents a batch at a time. A label that the model lacks scores zero."""
-
-    def __init__(self, scorer: Scorer, rule: Rule) -> None:
-        self.scorer, self.rule, self.labels = scorer, rule, list(scorer.model.labels)
-        self.unlabelled = 0
-        self._applies: list[csr_array] = []
-        self._given: list[csr_array] = []
-        self._ranked: list[tuple[Array, pa.RecordBatch]] = []
-        self._hits, self._bare = np.zeros(len(KS)), 0
-        self.wrongly_given, self.missed = Worst(right_score=0), Worst(right_score=1)
-
-    def add(self, documents: pa.Array | csr_array, records: pa.RecordBatch) -> None:
-        """`records` has labels and not_labels; with id and text too, mistakes are noted."""
-        rows = np.flatnonzero(pc.is_valid(records["labels"]))
-        self.unlabelled += len(records) - len(rows)
-        if not len(rows):
-            return
-        records, start = records.take(rows), 0
-        self.labels += sorted(labels_in(records) - set(self.labels))
-        labelled = documents[rows] if isinstance(documents, csr_array) else documents.take(rows)
-        targets = Targets.of(records, self.labels)
-        for scores in self.scorer.score_all(labelled):
-            part = slice(start, start + len(scores.probabilities))
-            start = part.stop
-            self._add(scores, records[part], *(x > 0 for x in targets.dense(part)))
-
-    def result(self) -> Evaluation:
-        if not self._applies:
-            raise DataError("no document is labelled, so there is nothing to measure")
-        width, known = len(self.labels), len(self.scorer.model.labels)
-        # A spare column keeps scikit-learn from reading a lone label as two classes.
-        applies, given = (stack(parts, width + 1) for parts in (self._applies, self._given))
-        options = {"labels": range(width), "zero_division": 0}
-        precision, recall, f1, support = metrics.precision_recall_fscore_support(
-            applies, given, **options
+def measure(
+    outcomes: Outcomes, unlabelled: int, wrongly_given: list[Mistake], missed: list[Mistake]
+) -> Evaluation:
+    right, given, support = outcomes.true_positives.sum(0), outcomes.judged.sum(0), outcomes.support
+    f1 = f1_score(right, given, support)
+    applies, checked, scores = outcomes.ranked()
+    overall = ranking(applies[checked], scores[checked])
+    by_label = [
+        ranking(applies[rows, column], scores[rows, column])
+        for column, rows in enumerate(checked.T)
+    ]
+    contenders = outcomes.contender_applies, outcomes.contender_scores
+    documents = outcomes.documents
+    summary: dict[str, Any] = {
+        "documents": documents,
+        "ranked_documents": len(scores),
+        "unlabelled_documents": unlabelled,
+    }
+    if outcomes.single_label:
+        correct, decided = correctness(outcomes)
+        summary["accuracy"] = float(ratio(correct.sum(), decided.sum()))
+    summary |= {
+        "micro_auc": overall.auc,
+        "macro_auc": _mean([each.auc for each in by_label]),
+        "micro_average_precision": overall.average_precision,
+        "macro_average_precision": _mean([each.average_precision for each in by_label]),
+        "micro_f1": float(f1_score(right.sum(), given.sum(), support.sum())),
+        "macro_f1": _mean(f1[support > 0].tolist()),
+        "micro_precision": float(ratio(right.sum(), given.sum())),
+        "micro_recall": float(ratio(right.sum(), support.sum())),
+        **{f"precision_at_{k}": hits / k / documents for k, hits in outcomes.hits_at.items()},
+        "calibration_error": calibration_error(*contenders),
+        "untagged_share": float(np.mean(outcomes.best_given == NO_LABEL)),
+        "unseen_labels": sorted(
+            label
+            for column, label in enumerate(outcomes.labels)
+            if column >= outcomes.known and support[column]
+        ),
+    }
+    precision, recall = ratio(right, given), ratio(right, support)
+    labels = [
+        LabelFigures(
+            label=label,
+            support=int(support[column]),
+            precision=float(precision[column]),
+            recall=float(recall[column]),
+            f1=float(f1[column]),
+            auc=by_label[column].auc,
+            average_precision=by_label[column].average_precision,
         )
-        micro = metrics.precision_recall_fscore_support(applies, given, average="micro", **options)
-
-        scores = np.pad(np.vstack([p for p, _ in self._ranked]), ((0, 0), (0, width - known)))
-        ranked = Targets.of(pa.concat_batches([lists for _, lists in self._ranked]), self.labels)
-        truth, checked = (x > 0 for x in ranked.dense(slice(None)))
-        each = [_ranking(t[c], s[c]) for t, s, c in zip(truth.T, scores.T, checked.T, strict=True)]
-        overall, documents = _ranking(truth[checked], scores[checked]), applies.shape[0]
-        summary = {
-            "documents": documents,
-            "ranked_documents": len(scores),
-            "unlabelled_documents": self.unlabelled,
-            "micro_auc": overall[0],
-            "macro_auc": _mean([auc for auc, _ in each]),
-            "micro_average_precision": overall[1],
-            "macro_average_precision": _mean([average for _, average in each]),
-            "micro_f1": float(micro[2]),
-            "macro_f1": _mean(f1[support > 0].tolist()),
-            "micro_precision": float(micro[0]),
-            "micro_recall": float(micro[1]),
-            **{
-                f"precision_at_{k}": float(n / k / documents)
-                for k, n in zip(KS, self._hits, strict=True)
-            },
-            "calibration_error": calibration_error(truth[checked], scores[checked]),
-            "untagged_share": self._bare / documents,
-            "unseen_labels": sorted(self.labels[n] for n in range(known, width) if support[n]),
-        }
-        names = "label", "support", "precision", "recall", "f1", "auc", "average_precision"
-        columns = (
-            self.labels,
-            *(x.tolist() for x in (support.astype(int), precision, recall, f1)),
-            *zip(*each, strict=True),
-        )
-        table = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
-        table.sort(key=lambda row: (-row["support"], row["label"]))
-        return Evaluation(
-            summary,
-            table,
-            truth[checked],
-            scores[checked],
-            self.wrongly_given.mistakes,
-            self.missed.mistakes,
-        )
-
-    def _add(self, scores: Scores, records: pa.RecordBatch, applies: Array, checked: Array) -> None:
-        probabilities, chosen = scores.probabilities, self.scorer.choose(scores, self.rule)
-        known = probabilities.shape[1]
-        self._bare += int((~chosen.any(1)).sum())
-        chosen &= checked[:, :known]
-        self._applies.append(_sparse(applies))
-        self._given.append(_sparse(chosen))
-        if sum(p.size for p, _ in self._ranked) < RANKED_CELLS:
-            self._ranked.append((probabilities, records.select(["labels", "not_labels"])))
-
-        self._hits += _hits(np.where(checked[:, :known], probabilities, -1), applies)
-        if "text" in records.schema.names:
-            applies = applies[:, :known]
-            self.wrongly_given.add(chosen & ~applies, probabilities, records, self.labels)
-            self.missed.add(applies & ~chosen, probabilities, records, self.labels)
-
-
-def reliability(applies: Array, scores: Array) -> tuple[Array, Array, Array]:
-    """Mean score, share that applied, and size of ten equal bins, less the empty ones."""
-    bins = np.minimum((scores * 10).astype(int), 9)
-    sizes = np.bincount(bins)
-    used = sizes > 0
-    return (
-        np.bincount(bins, scores)[used] / sizes[used],
-        np.bincount(bins, applies)[used] / sizes[used],
-        sizes[used],
+        for column, label in enumerate(outcomes.labels)
+    ]
+    labels.sort(key=lambda row: (-row["support"], row["label"]))
+    confusions = _confusions(outcomes) if outcomes.single_label else []
+    return Evaluation(
+        summary, labels, reliability(*contenders), confusions, wrongly_given, missed, outcomes
     )
 
 
-def calibration_error(applies: Array, scores: Array) -> float | None:
-    promised, seen, sizes = reliability(applies, scores)
-    return float(np.average(abs(promised - seen), weights=sizes)) if len(sizes) else None
+def ratio(part: Any, whole: Any) -> Array:
+    """Elementwise, and zero where `whole` is."""
+    return np.asarray(np.asarray(part, np.float64) / np.where(whole > 0, whole, 1))
 
 
-def _hits(scores: Array, applies: Array) -> list[int]:
-    """For each of KS, how many of the documents' k best labels apply."""
-    top = np.argpartition(-scores, min(KS[-1], scores.shape[1]) - 1, axis=1)[:, : KS[-1]]
-    top = np.take_along_axis(top, np.take_along_axis(-scores, top, 1).argsort(1), 1)
-    right = np.take_along_axis(applies, top, 1)
-    return [int(right[:, :k].sum()) for k in KS]
+def f1_score(true_positives: Any, given: Any, support: Any) -> Array:
+    """From counts, so that a bootstrap can weight them."""
+    return ratio(2 * true_positives, given + support)
 
 
-def _sparse(mask: Array) -> csr_array:
-    cells = np.divmod(np.flatnonzero(mask), mask.shape[1])
-    return csr_array((np.ones(len(cells[0]), np.int8), cells), shape=mask.shape)
-
-
-def _ranking(applies: Array, scores: Array) -> tuple[float | None, float | None]:
-    """ROC AUC and average precision, where they are defined."""
+def ranking(applies: Array, scores: Array) -> Ranking:
     if not applies.any():
-        return None, None
+        return Ranking(None, None)
     auc = None if applies.all() else float(metrics.roc_auc_score(applies, scores))
-    return auc, float(metrics.average_precision_score(applies, scores))
+    return Ranking(auc, float(metrics.average_precision_score(applies, scores)))
+
+
+def correctness(outcomes: Outcomes) -> tuple[Array, Array]:
+    """For each document, whether its one label is right, and whether that can be told.
+
+    No label is right for a document that has none. A partly checked document with no label may
+    yet have one, so it does not count.
+    """
+    has_label = np.diff(outcomes.applies.indptr) > 0
+    untagged = outcomes.best_given == NO_LABEL
+    applies = outcomes.applies[np.arange(outcomes.documents), outcomes.best_given] > 0
+    decided = has_label | ~outcomes.targets.partial
+    return np.where(untagged, ~has_label, applies) & decided, decided
+
+
+def _confusions(outcomes: Outcomes) -> list[Confusion]:
+    correct, decided = correctness(outcomes)
+    pairs: Counter[tuple[str | None, str | None]] = Counter()
+    for row in np.flatnonzero(decided & ~correct).tolist():
+        best = outcomes.best_given[row]
+        given = None if best == NO_LABEL else outcomes.labels[best]
+        pairs.update((label, given) for label in outcomes.true_of(row) or [None])
+    found = [Confusion(*pair, documents) for pair, documents in pairs.items()]
+    found.sort(key=lambda each: (-each.documents, each.label or "", each.given or ""))
+    return found[:CONFUSIONS]
 
 
 def _mean(values: list[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return sum(known) / len(known) if known else None
+    defined = [value for value in values if value is not None]
+    return sum(defined) / len(defined) if defined else None

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from ssokse.native.arrays import Array
 
-KEPT = 20
-EXCERPT = 400
+KEPT = 20  # About a screenful.
+EXCERPT = 400  # Characters of a text, enough to recognise it.
 
 
 class Mistake(NamedTuple):
@@ -22,6 +22,8 @@ class Mistake(NamedTuple):
 
 
 class Worst:
+    """The mistakes whose scores are furthest from `right_score`."""
+
     def __init__(self, right_score: float) -> None:
         self.right_score, self.mistakes = right_score, list[Mistake]()
 
