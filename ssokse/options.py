@@ -29,7 +29,13 @@ def check_options(settings: Any) -> None:
 
 @dataclass(frozen=True)
 class Rule:
-    """Which labels a document gets. With nothing set, those over their own thresholds."""
+    """Which labels a document gets. With nothing set, those over their own thresholds.
+
+    Args:
+        threshold: Give every label whose probability is at least this.
+        top_k: Give the k best labels. With `threshold` or `min_precision`, give at most k.
+        min_precision: Use the lowest threshold that was this precise on held-out documents.
+    """
 
     threshold: float | None = option(None, "give every label scored this high", least=0, most=1)
     top_k: int | None = option(
@@ -47,7 +53,13 @@ class Rule:
 
 @dataclass(frozen=True)
 class Extras:
-    """What an annotation holds beside its labels."""
+    """What an annotation holds beside its labels.
+
+    Args:
+        all_scores: Add `scores`, the probability of every label.
+        explain: Add to each label the `words` that drove it.
+        embeddings: Add `embedding`, the document's semantic vector.
+    """
 
     all_scores: bool = option(False, "add the probability of every label")
     explain: bool = option(False, "add the words that drove each label")

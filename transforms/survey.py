@@ -80,8 +80,9 @@ class Findings:
         layout, expected = standards.layout, standards.labels
         if survey.accepted:
             check_fields([survey.found], layout, labelled=True)
+        claimed = claims.joined(survey.claims)
         labelled, conflict = copies.settle(
-            claims.joined(survey.claims),
+            expected.changes.read(claimed) if expected else claimed,
             claims.joined(asked),
             layout.conflicts,
             standards.order,

@@ -5,13 +5,14 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ssokse.corpus.label_changes import LabelChanges
 from ssokse.errors import DataError
 from ssokse.progress import counted
 from ssokse.text.analyser import fold
@@ -42,6 +43,7 @@ class ExpectedLabels:
 
     listed: Collection[str] = ()  # Those of a names file. If there are any, no other may occur.
     known: Collection[str] = ()  # Those of the model at hand.
+    changes: LabelChanges = field(default_factory=LabelChanges)  # How its former labels are read.
 
     def __post_init__(self) -> None:
         if self.listed and (lacking := sorted(set(self.known) - set(self.listed))):

@@ -15,15 +15,21 @@ from ssokse.native.arrays import Array
 @dataclass(frozen=True)
 class Targets:
     positive: csr_array  # (documents, labels)
-    negative: csr_array  # Only of partly checked documents; elsewhere it is all the rest.
-    partial: Array  # (documents,)
+    negative: csr_array  # Only those that were denied by name.
+    # (documents,): a label in an earlier column than this is absent unless it is positive.
+    checked_columns: Array
 
     @classmethod
     def of(cls, table: pa.Table | pa.RecordBatch, labels: Sequence[str]) -> "Targets":
         positive, negative = (
             label_matrix(table[name], labels) for name in ("labels", "not_labels")
         )
-        return cls(positive, negative, np.asarray(pc.is_valid(table["not_labels"])))
+        return cls(positive, negative, checked_columns(table, len(labels)))
+
+    @property
+    def partial(self) -> Array:
+        """Whether each document was checked only for the labels that it names."""
+        return np.asarray(self.checked_columns == 0)
 
     def dense(
         self, rows: Array | slice, labels: Array | slice = slice(None)
@@ -31,14 +37,31 @@ class Targets:
         """Whether each label applies, and whether it was checked, as ones and zeros."""
         applies = self.positive[rows][:, labels].toarray()
         checked = np.ones_like(applies)
-        if (partial := self.partial[rows]).any():
-            checked[partial] = (applies + self.negative[rows][:, labels].toarray())[partial]
+        count, ends = self.positive.shape[1], self.checked_columns[rows]
+        if (ends < count).any():
+            named = applies + self.negative[rows][:, labels].toarray() > 0
+            checked[:] = named | (np.arange(count)[labels] < ends[:, None])
         return applies, checked
 
     def base_rates(self, rows: Array) -> Array:
         """Each label's share of `rows`, smoothed by one document at the rate of all labels."""
         positives = self.positive[rows].sum(0)
-        partial = rows[self.partial[rows]]
-        checked = len(rows) - len(partial) + (self.positive + self.negative)[partial].sum(0)
+        checked = self.times_checked(rows)
         overall = (positives.sum() + 0.5) / (checked.sum() + 1)
         return np.asarray((positives + overall) / (checked + 1), np.float32)
+
+    def times_checked(self, rows: Array) -> Array:
+        """For each label, how many of `rows` say whether it applies."""
+        count, ends = self.positive.shape[1], self.checked_columns[rows]
+        unchecked = np.bincount(ends, minlength=count + 1).cumsum()[:count]
+        named = (self.positive + self.negative)[rows].tocoo()
+        beyond = named.col[named.col >= ends[named.row]]
+        return np.asarray(len(rows) - unchecked + np.bincount(beyond, minlength=count))
+
+
+def checked_columns(table: pa.Table | pa.RecordBatch, label_count: int) -> Array:
+    """For each document, how many of the first labels it was checked for as a whole."""
+    ends = pc.if_else(pc.is_valid(table["not_labels"]), 0, label_count)
+    if "checked_columns" in table.schema.names:  # Only a model's own rows have the column.
+        ends = pc.coalesce(table["checked_columns"], ends)
+    return np.asarray(ends)

@@ -24,6 +24,8 @@ SCHEMA = pa.schema(
         # A labelled text, or the start of a sampled one, for word pairs and the teacher. No model
         # stores it.
         "text": pa.large_string(),
+        # Not null: it was checked for the model's first so many labels, and others came later.
+        "checked_columns": pa.int32(),
     }
 )
 EXCERPT = 1000  # Characters of an unlabelled text. They hold more tokens than a teacher reads.
@@ -49,7 +51,7 @@ def vectors(
         identity[labelled] = identities(texts.filter(labelled))
         texts = pc.if_else(labelled, texts, pc.utf8_slice_codeunits(texts, 0, EXCERPT))
     columns = [keys(counts, seed), *_as_lists(counts), unknown, labels, not_labels]
-    columns += [pa.array(identity, mask=~labelled), texts]
+    columns += [pa.array(identity, mask=~labelled), texts, pa.nulls(len(labels))]
     return pa.table(columns, names=SCHEMA.names).cast(SCHEMA)
 
 

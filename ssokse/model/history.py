@@ -51,3 +51,4 @@ class Training:
     recipe: Recipe
     held_out: Quality | None  # None if no document could be held out.
     reference: Reference
+    corpora: tuple[str, ...] = ()  # A digest of each input that the space has taken in.

@@ -1,8 +1,10 @@
 """A model's labels."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+
+from ssokse.corpus.label_changes import LabelChanges
 
 
 @dataclass(frozen=True)
@@ -11,6 +13,7 @@ class LabelSet:
 
     ids: tuple[str, ...] = ()
     names: Mapping[str, str] = field(default_factory=dict)  # Of those that were given one.
+    changes: LabelChanges = field(default_factory=LabelChanges)  # What `relabel` has done.
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -32,4 +35,4 @@ class LabelSet:
     def extended(self, seen: Iterable[str], names: Mapping[str, str]) -> "LabelSet":
         """With the labels that were `seen` or named, the new ones last, in alphabetical order."""
         new = sorted({*seen, *names} - set(self.ids))
-        return LabelSet((*self.ids, *new), {**self.names, **names})
+        return replace(self, ids=(*self.ids, *new), names={**self.names, **names})

@@ -1,6 +1,6 @@
 """A trained model: everything that decides a score, and what an update continues from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +11,7 @@ from ssokse.errors import DataError
 from ssokse.model.decisions import Decisions
 from ssokse.model.forward import Names, Weights
 from ssokse.model.history import Training
+from ssokse.model.interface import Interface
 from ssokse.model.labels import LabelSet
 from ssokse.model.space import Space
 from ssokse.native.arrays import Array
@@ -32,6 +33,7 @@ class Model:
     base_rates: Array  # (labels,)
     training: Training
     labelled: pa.Table | None  # Their vectors, which updates rehearse. Scoring leaves it unread.
+    interface: Interface = field(default_factory=Interface)
 
     def was_trained_on(self, documents: pa.Array | csr_array) -> Array:
         """Whether each is among the labelled documents. Format 1 did not record which they were."""

@@ -35,6 +35,13 @@ def to_format_2(stored: Stored) -> Stored:
             for key in ("slope", "intercept", "shared", "floor")
         }
         | {"mode": "multiple"},
-        "training": old["training"] | {"origin": "unknown", "held_out": None},
+        "training": old["training"] | {"origin": "unknown", "held_out": None, "corpora": []},
+        "label_changes": [],
+        "interface": {
+            "form": "lists",
+            "classes": [],
+            "text_fields": [],
+            "rule": {"threshold": None, "top_k": None, "min_precision": None},
+        },
     }
     return Stored(old | new, arrays, labelled)

@@ -11,16 +11,19 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
+from ssokse.corpus.label_changes import LabelChanges
 from ssokse.corpus.vectors import with_all_columns
 from ssokse.model.decisions import Decisions, LabelMode
 from ssokse.model.features import KernelFeatures
 from ssokse.model.forward import Names, Weights
 from ssokse.model.history import Origin, Quality, Recipe, Training
+from ssokse.model.interface import Form, Interface
 from ssokse.model.kernels import make_kernel
 from ssokse.model.labels import LabelSet
 from ssokse.model.model import Model
 from ssokse.model.space import Space
 from ssokse.native.arrays import Array
+from ssokse.options import Rule
 from ssokse.settings import Addition, Settings
 from ssokse.text.analyser import Analyser
 
@@ -30,6 +33,7 @@ _SETTINGS = (
     *("alpha", "beta", "lambda1", "lambda2", "lambda3"),
     *("steps", "folds", "learning_rate", "encoder_rate"),
 )
+_RULE = ("threshold", "top_k", "min_precision")
 _SPARSE = ("data", "indices", "indptr", "shape")
 Json = dict[str, Any]
 Arrays = dict[str, Array]
@@ -54,6 +58,8 @@ def encode(model: Model) -> Stored:
         "words": model.words,
         "labels": list(model.labels),
         "label_names": dict(model.labels.names),
+        "label_changes": [dict(step) for step in model.labels.changes.steps],
+        "interface": _encode_interface(model.interface),
         "kernel": {"name": kernel.name, **kernel.parameters},
         "space": {
             "documents": space.documents,
@@ -102,7 +108,12 @@ def decode(stored: Stored) -> Model:
         analyser=description["analyser"] and Analyser.from_json(description["analyser"]),
         vocabulary=description["vocabulary"],
         words=description["words"],
-        labels=LabelSet(tuple(description["labels"]), description["label_names"]),
+        labels=LabelSet(
+            ids=tuple(description["labels"]),
+            names=description["label_names"],
+            changes=LabelChanges(tuple(description["label_changes"])),
+        ),
+        interface=_decode_interface(description["interface"]),
         names=Names(rows=_sparse("names.rows", arrays), axes=arrays["names.axes"]),
         space=_decode_space(description, arrays),
         weights=Weights(
@@ -163,6 +174,7 @@ def _encode_training(training: Training) -> Json:
             "chance": quality.chance,
         },
         "reference": training.reference,
+        "corpora": list(training.corpora),
     }
 
 
@@ -179,6 +191,29 @@ def _decode_training(training: Json) -> Training:
         recipe=Recipe(training["recipe"]["lambda3"], training["recipe"]["steps"]),
         held_out=quality,
         reference=training["reference"],
+        corpora=tuple(training["corpora"]),
+    )
+
+
+def _encode_interface(interface: Interface) -> Json:
+    return {
+        "form": interface.form,
+        # Pairs, since their order counts. A value that JSON cannot hold comes back as text.
+        "classes": [
+            [label, value if isinstance(value, int | float) else label]
+            for label, value in interface.classes.items()
+        ],
+        "text_fields": list(interface.text_fields),
+        "rule": {key: np.asarray(getattr(interface.rule, key)).item() for key in _RULE},
+    }
+
+
+def _decode_interface(interface: Json) -> Interface:
+    return Interface(
+        form=Form(interface["form"]),
+        classes=dict(interface["classes"]),
+        text_fields=tuple(interface["text_fields"]),
+        rule=Rule(**{key: interface["rule"][key] for key in _RULE}),
     )
 
 
