@@ -5,9 +5,15 @@ from contextlib import contextmanager
 from typing import Any
 
 from pipeline_options.commands.versions import Saving
+from ssokse.errors import DataError
 from ssokse.model.model import Model
 from ssokse.store.writer import ModelWriter, writing
+from ssokse.training.readiness import beats_chance
 from transforms.io.storage import FILES, absolute
+
+_HELD_BACK = (
+    "on held-out documents the new version is no better than base rates, so the current one stays"
+)
 
 
 @contextmanager
@@ -18,14 +24,28 @@ def model_writer(path: str, existing: bool = False) -> Iterator[ModelWriter]:
 
 
 def save_version(writer: ModelWriter, model: Model, saving: Saving) -> dict[str, Any]:
-    """Save the model, and return what every such command reports."""
-    version = writer.save(model, saving.promote, saving.keep_versions)
+    """Save the model, and return what every such command reports.
+
+    One that is no better than chance stays a candidate if the current one works, and fails the run.
+    """
+    useless = not beats_chance(model.training.held_out)
+    held_back = saving.promote and useless and _has_working_model(writer)
+    promote = saving.promote and not held_back
+    version = writer.save(model, promote, saving.keep_versions)
     return {
         "model": version.folder,
         "fingerprint": version.fingerprint,
         "path": version.location,
-        "promoted": saving.promote,
+        "promoted": promote,
+        "failed_gates": [_HELD_BACK] if held_back else [],
     }
+
+
+def _has_working_model(writer: ModelWriter) -> bool:
+    try:
+        return beats_chance(writer.current().training.held_out)
+    except DataError:  # There is none, or it is damaged.
+        return False
 
 
 def describe_version(result: dict[str, Any]) -> str:

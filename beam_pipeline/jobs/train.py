@@ -9,6 +9,7 @@ from beam_pipeline.console import import_quietly
 from beam_pipeline.preparation import prepare
 from beam_pipeline.saving import describe_version, model_writer, save_version
 from beam_pipeline.session import Session, session
+from beam_pipeline.training_text import describe_fitness, fitness
 from beam_pipeline.work_folders import scratch
 from pipeline_options.commands.learn import Learn, Train
 from pipeline_options.commands.versions import Saving
@@ -55,7 +56,7 @@ def describe(result: dict[str, Any], verb: str = "Trained") -> str:
         f"{verb} on {counted(counts['documents'], 'document')}, {counts['labelled']:,} labelled, "
         f"in {result['seconds']} s: {counted(result['labels'], 'label')}, "
         f"{counted(result['terms'], 'term')}.\n"
-        f"{describe_version(result)}"
+        f"{describe_version(result)}\n{describe_fitness(result)}"
     )
 
 
@@ -92,5 +93,6 @@ def saved(
         "labels": len(model.labels),
         "terms": len(model.vocabulary),
         "chosen": asdict(model.training.recipe),
+        **fitness(model),
         "counters": job.runner.counters,
     }

@@ -70,12 +70,13 @@ class Decisions:
         """(documents, labels): which labels are given."""
         threshold = self.threshold_for(rule)
         chosen = np.asarray(scores >= (self.thresholds if threshold is None else threshold))
+        most = rule.top_k or (1 if self.mode.single else scores.shape[1])
+        chosen = among_best(chosen, scores, most)
         if threshold is None:
             bare = np.flatnonzero(~chosen.any(1))
             best = scores[bare].argmax(1)
             chosen[bare, best] = scores[bare, best] >= self.floor
-        most = rule.top_k or (1 if self.mode.single else scores.shape[1])
-        return among_best(chosen, scores, most)
+        return chosen
 
 
 def among_best(chosen: Array, scores: Array, count: int) -> Array:

@@ -25,6 +25,7 @@ class HeldOut:
     logits: Array  # (documents, labels), as are the rest.
     applies: Array
     checked: Array
+    copies: float = 1.0  # Documents for each distinct one. Copies are no further evidence.
 
 
 class Platt(NamedTuple):
@@ -130,6 +131,7 @@ def fit_decisions(held_out: HeldOut) -> Decisions:
     floor = _floor(replace(held_out, logits=logits), thresholds, shared, f1.max())
 
     # One standard error below what was seen, so that a promised precision tends to be kept.
+    right, given = right / held_out.copies, given / held_out.copies
     seen = right / (given + 1)
     return Decisions(
         mode=held_out.mode,

@@ -71,8 +71,10 @@ def out_of_fold(optimiser: Optimiser, recipe: Recipe) -> HeldOut:
         model = FoldedModel(examples.space, examples.names, weights)
         logits += [model.logits(examples.rows[held[part]]) for part in blocks(len(held), 2048)]
         folds.append(held)
-    applies, checked = examples.targets.dense(np.concatenate(folds))
-    return HeldOut(optimiser.mode, np.vstack(logits), applies > 0, checked > 0)
+    rows = np.concatenate(folds)
+    applies, checked = examples.targets.dense(rows)
+    copies = len(rows) / len(np.unique(examples.group[rows])) if len(rows) else 1.0
+    return HeldOut(optimiser.mode, np.vstack(logits), applies > 0, checked > 0, copies)
 
 
 def _held_out(examples: Examples, settings: Settings) -> list[Array]:

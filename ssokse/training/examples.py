@@ -11,6 +11,7 @@ from ssokse.model.forward import Names
 from ssokse.model.labels import LabelSet
 from ssokse.model.space import Space
 from ssokse.native.arrays import Array, blocks
+from ssokse.training.near_copies import group_near_copies
 
 FOLDS = 5
 CACHE_LIMIT = 64_000_000  # Numbers kept between steps, 256 MB; beyond it they are made again.
@@ -22,8 +23,8 @@ class Examples:
         self.targets = Targets.of(table, labels.ids)
         self.table, self.labels, self.names, self.space = table, labels, names, space
         self.count, self.label_count = len(table), len(labels)
-        # Copies of a text share a key, so none is on both sides of a fold.
-        self.fold = np.unique(table["key"].to_numpy(), return_inverse=True)[1] % FOLDS
+        self.group = group_near_copies(self.rows, table["key"].to_numpy())
+        self.fold = self.group % FOLDS
 
     def features(self, rows: Array) -> Array:
         if self.count * len(self.space.mean) <= CACHE_LIMIT:

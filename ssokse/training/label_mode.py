@@ -16,8 +16,8 @@ def find_mode(targets: Targets, asked: str) -> LabelMode:
         raise DataError(
             f"--label-mode is single, but more than one label is on {counted(several, 'document')}"
         )
-    # A partly checked document may have further labels, so it cannot show that there is one.
-    unproven = several or (len(sizes) > 0 and targets.partial.all())
+    # A partly checked document may have further labels, so most must have been checked in full.
+    unproven = several or 2 * targets.partial.sum() > len(sizes)
     if asked == "multiple" or (asked == "auto" and unproven) or targets.positive.shape[1] == 1:
         return LabelMode.MULTIPLE
     return LabelMode.EXACTLY_ONE if sizes.all() else LabelMode.AT_MOST_ONE

@@ -1,0 +1,83 @@
+"""Label modes, honest held-out figures, and labels that are not what they seem."""
+
+import random
+
+import numpy as np
+import pytest
+from scipy.sparse import csr_array
+
+from ssokse import Annotator
+from ssokse.model.decisions import CUTS, Decisions, LabelMode
+from ssokse.options import Rule
+from ssokse.training.near_copies import group_near_copies
+
+from .helpers import TEST, TRAIN, labels, texts, write_lines
+
+QUICK = {"lambda3": 0.25, "steps": 40, "budget": 200, "rank": 50}
+QUICK_FLAGS = [f"--{name}={value}" for name, value in QUICK.items()]
+LABELLED = [record for record in TRAIN if "labels" in record]
+
+
+def fitted(records, **settings):
+    return Annotator(**QUICK | settings).fit(texts(records), labels(records))
+
+
+@pytest.fixture
+def train(cli, tmp_path):
+    def run(records, *flags):
+        path = write_lines(tmp_path / "train.jsonl", records)
+        return cli("train", "--input", path, "--model", tmp_path / "m", *QUICK_FLAGS, *flags)
+
+    return run
+
+
+def test_the_summary_gives_the_mode_the_quality_and_the_scarce_labels(train, tmp_path):
+    records = [record for record in TRAIN if len(record.get("labels", "?")) == 1]
+    records.append({"text": "Do you sell gift vouchers?", "labels": ["gifts"]})
+    said = train(records).out
+    assert "A document gets one label;" in said
+    assert "held-out documents: F1 0." in said
+    assert "Under 5 examples for 1 label: gifts (1)." in said
+    assert max(map(len, Annotator.load(tmp_path / "m").predict(texts(TEST)))) == 1
+
+
+def test_the_best_label_is_given_though_only_a_rival_passes_its_own_threshold():
+    thresholds = np.array([0.6, 0.3])
+    decisions = Decisions(LabelMode.EXACTLY_ONE, 1, 0, 0.5, thresholds, 0, np.zeros(len(CUTS)))
+    assert decisions.choose(np.array([[0.55, 0.45]]), Rule()).tolist() == [[True, False]]
+
+
+def test_near_copies_do_not_flatter_the_held_out_figures():
+    copies = [
+        {"text": f"{record['text']} Ref {1000 * n + number}", "labels": record["labels"]}
+        for number, record in enumerate(LABELLED)
+        for n in range(1, 5)
+    ]
+    unlabelled = [record for record in TRAIN if "labels" not in record]
+    once, copied = (fitted(each + unlabelled).model_.training for each in (LABELLED, copies))
+    assert copied.held_out.average_precision < once.held_out.average_precision + 0.05 < 0.9
+
+
+def test_copies_are_grouped_and_a_chain_of_small_changes_is_not():
+    rng = np.random.default_rng(0)
+    originals = [rng.choice(2000, 20, replace=False) for _ in range(300)]
+    edited = [np.append(terms[2:], rng.choice(2000, 2)) for terms in originals]
+    chain = [np.arange(start, start + 10) for start in range(2000, 2200)]
+    rows = np.zeros((800, 2300), np.float32)
+    for row, terms in zip(rows, originals + edited + chain, strict=True):
+        row[terms] = 1
+    groups = group_near_copies(csr_array(rows), np.arange(800))
+    assert len(set(groups[:300])) == 300
+    assert (groups[:300] == groups[300:600]).all()
+    assert np.bincount(groups[600:]).max() < 20
+
+
+def test_a_model_of_shuffled_labels_does_not_replace_a_working_one(cli, train, tmp_path):
+    shuffled = random.Random(0).sample(labels(LABELLED), len(LABELLED))
+    noise = [record | {"labels": each} for record, each in zip(LABELLED, shuffled, strict=True)]
+    first = train(noise)
+    assert first.code == 0 and "no better than chance" in first.out  # There is nothing to lose.
+    working = train(TRAIN, "--json").json["fingerprint"]
+    assert train(noise).failed(4, "no better than base rates")
+    listed = cli("versions", "--model", tmp_path / "m", "--json").json["versions"]
+    assert [each["fingerprint"] for each in listed if each["current"]] == [working]
