@@ -59,7 +59,7 @@ def _filter(given: argparse.Namespace, shards: list[Path]) -> None:
                 kept.writelines(line for line, found in pairs if found >= given.threshold)
 
 
-def _write_shards(records: list[dict[str, Any]], label: str, count: int, work: Path) -> None:
+def _write_shards(records: list[dict[str, Any]], label: str, count: int, folder: Path) -> None:
     """Each document joins halves of two abstracts that both have the label, or both lack it."""
     from benchmarks.processes import spliced
 
@@ -72,10 +72,9 @@ def _write_shards(records: list[dict[str, Any]], label: str, count: int, work: P
             + b"\n"
             for row, has in zip(rows, truth[rows].tolist(), strict=True)
         )
-        for ending, codec in COMPRESSIONS.items():
-            (work / ending).mkdir(parents=True, exist_ok=True)
-            data = pa.Codec(*codec).compress(lines, asbytes=True)
-            (work / ending / f"{number}.jsonl.{ending}").write_bytes(data)
+        data = pa.Codec(*COMPRESSIONS[folder.name]).compress(lines, asbytes=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{number}.jsonl.{folder.name}").write_bytes(data)
 
 
 def _kept(output: Path) -> Iterator[bool]:
@@ -91,8 +90,8 @@ def main() -> None:
     from benchmarks.processes import SSOKSE, timed, written
 
     parser = corpora.arguments(__doc__)
-    parser.add_argument("work", type=Path, help="folder for inputs and models: about 2 GB")
-    parser.add_argument("--documents", type=int, default=1_000_000)
+    parser.add_argument("work", type=Path, help="folder for inputs and models: about 4 GB")
+    parser.add_argument("--documents", type=int, default=2_000_000)
     parser.add_argument("--compressions", nargs="+", choices=COMPRESSIONS, default=["zst"])
     parser.add_argument("--prepare", action="store_true", help="make the inputs and models only")
     given = parser.parse_args()
@@ -130,8 +129,9 @@ def main() -> None:
             settings = {"wordNgrams": longest, "epoch": 25, "lr": 0.5, "thread": 10, "verbose": 0}
             fasttext.train_supervised(str(examples), **settings).save_model(str(model))
     shards, output = work / str(count), work / "output"
-    if not (shards / "gz" / f"{SHARDS - 1}.jsonl.gz").exists():
-        _write_shards(corpus.test, label, count, shards)
+    for ending in given.compressions:
+        if not (shards / ending / f"{SHARDS - 1}.jsonl.{ending}").exists():
+            _write_shards(corpus.test, label, count, shards / ending)
     if given.prepare:
         return
 
@@ -139,7 +139,7 @@ def main() -> None:
         source = shards / ending
         title = f"{count:,} documents in .{ending} shards, label {label}"
         corpora.header(title, "Time, peak memory", "Against the first row", "Kept", "On topic")
-        flags = "--only", label, "--share", SHARE, "--keep-field", "text", "on_topic"
+        flags = "--only", label, "--share", SHARE, "--keep-all-fields"
         paths = "--model", work / "model", "--input", source, "--output", output
         jobs = {"ssokse": [*SSOKSE, "annotate", *paths, *flags]}
         lines = io.BufferedReader(pa.input_stream(source / f"0.jsonl.{ending}"))

@@ -6,6 +6,7 @@ import apache_beam as beam
 
 from ssokse.inference.scoring import Focus, Scorer
 from ssokse.inference.share import ScoreCounts
+from ssokse.native.arrays import Array
 from ssokse.options import Extras
 from ssokse.store import versions
 from transforms.annotate import AnnotationHandler, Scored
@@ -27,15 +28,19 @@ class CountScores(beam.PTransform):  # type: ignore[misc]
     """Batches that a `FocusedHandler` scored, to one `ScoreCounts` of its label."""
 
     def expand(self, scored: beam.PCollection) -> beam.PCollection:
-        return scored | beam.CombineGlobally(_Count())
+        return scored | beam.Map(_focus_scores) | beam.CombineGlobally(_Count())
+
+
+def _focus_scores(scored: Scored) -> Array:
+    return scored.annotated.focus_scores
 
 
 class _Count(beam.CombineFn):  # type: ignore[misc]
     def create_accumulator(self) -> ScoreCounts:
         return ScoreCounts()
 
-    def add_input(self, counts: ScoreCounts, scored: Scored) -> ScoreCounts:
-        counts.add(scored.annotated.focus_scores)
+    def add_input(self, counts: ScoreCounts, scores: Array) -> ScoreCounts:
+        counts.add(scores)
         return counts
 
     def merge_accumulators(self, parts: Iterable[ScoreCounts]) -> ScoreCounts:
