@@ -107,6 +107,8 @@ class Annotation:
             for name, value in vars(group).items()
             if value != getattr(type(group), name)
         }
+        if command.layout.keep_field and command.output_format == "parquet":
+            changed["typed"] = True  # Shards of format 1 have kept fields as text.
         if command.flat:
             changed["flat"] = True
         if only:

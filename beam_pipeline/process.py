@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import io
 import logging
 import os
 import signal
@@ -28,6 +29,9 @@ def set_up() -> None:
             signal.signal(number, _stop)
     sys.unraisablehook = _resend_dropped_stop
     threading.excepthook = _log_thread_failure
+
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A label need not fit the locale's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
 
     gc.set_threshold(200_000, 50, 100)  # By default, collecting is a quarter of the start-up.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # Idle threads would spin for 0.1 s.

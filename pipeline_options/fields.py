@@ -38,6 +38,11 @@ class Option:
 
 
 def options_of(command: type[AnyCommand]) -> Iterator[Option]:
+    """Groups that share a name, as the layout and the method share `html`, share its flag."""
+    return iter({option.name: option for option in _options(command)}.values())
+
+
+def _options(command: type[AnyCommand]) -> Iterator[Option]:
     for field in fields(command):
         if is_dataclass(field.type):
             for inner in fields(field.type):

@@ -51,6 +51,7 @@ class Layout:
     encoding: str = option("utf-8", "text encoding of the files")
     id_field: str | None = option(None, "field with the id (default: id, else file and position)")
     text_field: tuple[str, ...] = option(("text",), "fields with the text, joined in this order")
+    html: bool = option(False, "the texts are HTML: read only what a browser would show")
     label_field: str = option("labels", "field with the labels that apply")
     not_label_field: str = option("not_labels", "field with labels checked and found not to apply")
     label_separator: str | None = option(None, "what parts labels in one cell (default: ;)")

@@ -229,6 +229,14 @@ def test_our_own_output_is_no_source_of_labels_unless_trusted(cli, annotate, out
     assert {label for _, labels in documents for label in labels} <= set(NAMES)
 
 
+@pytest.mark.parametrize("name", ["a.jsonl", "a.csv"])
+def test_nor_is_our_flat_table(cli, saved, name):
+    row = {"id": "1", "status": "ok", "label": "x", "score": 0.9, "text": "a"}
+    path = saved(name, lines(row) if name == "a.jsonl" else csv_text([row, row.values()]))
+    outcome = cli("inspect", "--input", path, "--label-field", "label")
+    assert "own guesses" in outcome.out + outcome.err
+
+
 def test_inspect_points_out_markup(cli, saved):
     path = saved("a.jsonl", lines({"text": "<p>a</p>"}, {"text": "a < b"}))
     assert "HTML in 1 text. Its markup" in cli("inspect", "--input", path).out

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from ssokse import DataError
 from ssokse.layout import Layout
+from transforms.io import json_text
 from transforms.io.cells import csv_text, label_cell
 from transforms.io.formats import json_values
 from transforms.io.sources import find_files, split
@@ -78,7 +79,7 @@ def test_a_separator_opens_lists_that_have_no_quotes(saved):
 
 
 def test_a_column_for_each_label(saved):
-    path = saved("a.csv", "text,X,y\na,1,0\nb,TRUE,1.0\nc,,\nd,0,\ne,0.7,0\n")
+    path = saved("a.csv", "text,X,y\na,1,0\nb,TRUE,1.00\nc,,\nd,0,NaN\ne,0.7,0\n")
     documents, (rejection,) = read(path, label_columns=("x", "y"))
     assert [(d["labels"], d.get("not_labels")) for d in documents] == [
         (["x"], ["y"]),
@@ -117,6 +118,16 @@ def test_a_key_that_holds_the_dot_wins(saved):
         ("c.parquet", parquet([both]), ["flat"]),
     ):
         assert [d["text"] for d in read(saved(name, content), text_field=("a.b",))[0]] == texts
+
+
+NESTED = pa.struct({"n": pa.int64(), "s": pa.list_(pa.string()), "b": pa.bool_()})
+MEMBERS = {"n": st.integers(-9, 9), "s": st.lists(st.none() | LABEL), "b": st.booleans()}
+
+
+@given(st.lists(st.none() | st.fixed_dictionaries({}, optional=MEMBERS), min_size=2))
+def test_arrow_columns_become_the_json_of_their_values(values):
+    column = pa.array(values, NESTED)[1:]
+    assert list(map(json.loads, json_text.encode(column).to_pylist())) == column.to_pylist()
 
 
 def test_half_an_emoji_does_not_cost_its_document(saved):
@@ -180,6 +191,7 @@ def test_review_sheets_of_format_1_read_also_when_excel_saved_them(saved):
     assert documents[1]["id"] == "t065"
     assert documents[1]["labels"] == ["app", "returns"]
     assert documents[1]["text"].startswith("Every time I press start a return, the app closes.")
+    assert read(SHEETS / "filled-sheet.csv", quoting="none") == (documents, [])
     rows = [[f"id({d['id']})", 0, None, ";".join(d["labels"]), d["text"]] for d in documents]
     header = ["ssokse_key", "id", "suggested", "labels", "text"]
     assert read(saved("sheet.xlsx", workbook(sheet=[header, *rows]))) == (documents, [])

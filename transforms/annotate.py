@@ -20,6 +20,7 @@ from ssokse.store import versions
 from transforms.io.columns import from_table
 from transforms.io.fields import as_mapping, value_of
 from transforms.io.parser import Parser
+from transforms.io.reading import without_markup
 from transforms.io.records import Batch, kept_columns
 from transforms.io.storage import FILES, absolute
 from transforms.io.writers import renamed
@@ -87,6 +88,7 @@ class Annotate(beam.PTransform):  # type: ignore[misc]
         text_field: The field with the text, or several, which are joined in this order.
         keep_field: Fields to copy into each annotation as they are. One that is absent is None.
         keep_prefix: Put before the name of a kept field that an annotation has too.
+        html: Whether the texts are HTML. A model that was trained on HTML takes them so anyway.
         threshold: Give every label scored this high, in place of those over their own thresholds.
         top_k: Give the best k labels; with `threshold` or `min_precision`, at most k.
         min_precision: Use the lowest threshold that was this precise out of fold.
@@ -103,6 +105,7 @@ class Annotate(beam.PTransform):  # type: ignore[misc]
         text_field: str | Sequence[str] = "text",
         keep_field: str | Sequence[str] = (),
         keep_prefix: str | None = None,
+        html: bool = False,
         threshold: float | None = None,
         top_k: int | None = None,
         min_precision: float | None = None,
@@ -117,6 +120,7 @@ class Annotate(beam.PTransform):  # type: ignore[misc]
                 text_field=_names(text_field),
                 keep_field=_names(keep_field),
                 keep_prefix=keep_prefix,
+                html=html,
             )
             rule = Rule(threshold, top_k, min_precision)
             extras = Extras(all_scores, explain, embeddings)
@@ -183,7 +187,7 @@ def _parse(records: Any, layout: Layout) -> Iterator[Any]:
     """Batches, and a dict for each rejected record."""
     arrow = _is_arrow(records)
     for batch in _parse_arrow(records, layout) if arrow else _parse_objects(records, layout):
-        yield batch
+        yield without_markup(batch) if layout.html else batch
         for rejection in batch.rejected:
             at = rejection.position
             record = records[at : at + 1].to_pylist()[0] if arrow else records[at]

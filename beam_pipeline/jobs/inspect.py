@@ -57,7 +57,7 @@ def describe(result: dict[str, Any]) -> str:
         if corpus["html_texts"]:
             sections.append(
                 f"There is HTML in {counted(corpus['html_texts'], 'text')}. Its markup is read as "
-                "words, unless the model is trained with --html."
+                "words, unless you pass --html or the model was trained with it."
             )
         sections += (f"Training would refuse this: {each}." for each in corpus["problems"])
     return "\n\n".join(filter(None, sections))

@@ -15,7 +15,11 @@ _MARKUP = r"(?i)</[a-z][a-z0-9]*>|<br ?/?>|<!doctype html|&(nbsp|amp|lt|gt|quot|
 
 
 def visible_text(texts: pa.Array) -> pa.Array:
-    """Each text without its tags, scripts and styles, and with its character references read."""
+    """Each text without its tags, scripts and styles, and with its character references read.
+
+    Any < and & come out in their full-width forms, which give the same terms. So a text that both
+    the reader and a model take for HTML loses no more the second time.
+    """
     from selectolax.lexbor import LexborHTMLParser  # Only models that read HTML need it.
 
     def visible(html: str) -> str:
@@ -23,7 +27,7 @@ def visible_text(texts: pa.Array) -> pa.Array:
         page.strip_tags(_UNSEEN, recursive=True)
         page.unwrap_tags(_INLINE, delete_empty=True)
         page.merge_text_nodes()
-        return page.text(separator=" ")
+        return page.text(separator=" ").replace("<", "\uff1c").replace("&", "\uff06")
 
     marked = pc.match_substring_regex(texts, "[<&]").fill_null(False)
     if not marked.true_count:

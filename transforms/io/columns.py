@@ -30,7 +30,7 @@ class _UnusualError(Exception):
     """Each record needs a look of its own."""
 
 
-def wanted_columns(table: pa.RecordBatch, parser: Parser) -> Columns:
+def wanted_columns(table: pa.RecordBatch | pa.Table, parser: Parser) -> Columns:
     """The parser's fields that the table has. One that lacks the text is refused."""
     header = table.schema.names
     everything = dict(zip(header, table.columns, strict=True))

@@ -34,4 +34,6 @@ def read_label_names(path: str | None) -> dict[str, str]:
 def _lines(text: str) -> dict[str, str]:
     """A label a line, and after it a tab and its name if it has one."""
     rows = (line.strip().partition("\t") for line in text.splitlines() if line.strip())
+    if not text.strip():
+        raise ValueError("the file is empty")
     return {label.strip(): name.strip() or label.strip() for label, _, name in rows}

@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -20,8 +21,9 @@ OWN_OUTPUT = (
 )
 BITS = frozenset(["0", "1", "0.0", "1.0"])
 _TICKS = {
-    **dict.fromkeys(["1", "1.0", "true", "t", "yes", "y", "x"], True),
-    **dict.fromkeys(["0", "0.0", "false", "f", "no", "n"], False),
+    **dict.fromkeys(["true", "t", "yes", "y", "x"], True),
+    **dict.fromkeys(["false", "f", "no", "n"], False),
+    **dict.fromkeys(["", "none", "nan", "na", "n/a", "null", "\\n"], None),  # Not checked.
 }
 
 
@@ -54,23 +56,26 @@ def from_ticks(ticks: Mapping[str, Any], layout: Layout) -> Said:
     """From a yes, a no or a blank for each label."""
     applies, does_not = [], []
     for label, value in sorted(ticks.items()):
-        if value is None or value != value:
-            continue
         word = str(value).strip()
-        if not word or word in layout.null_labels:
-            continue
-        if (tick := _TICKS.get(word.lower())) is None:
-            raise DataError(
-                f"the label {label!r} has the value {word[:60]!r}, which is not 1, 0, true, false "
-                "or blank"
-            )
+        tick = None if word in layout.null_labels else _tick(label, word)
         if tick:
             applies.append(label)
-        else:
+        elif tick is not None:
             does_not.append(label)
     if not (applies or does_not):
         return Said(None, None, Origin.TICKS)
     return Said(applies, does_not, Origin.TICKS)
+
+
+def _tick(label: str, word: str) -> bool | None:
+    if word.lower() in _TICKS:
+        return _TICKS[word.lower()]
+    with suppress(ValueError):
+        if float(word) in (0, 1):
+            return bool(float(word))
+    raise DataError(
+        f"the label {label!r} has the value {word[:60]!r}, which is not 1, 0, true, false or blank"
+    )
 
 
 def _parsed(value: Any, separator: str | None) -> Any:

@@ -83,7 +83,7 @@ class Parser:
     def find_columns(self, header: Sequence[str]) -> dict[str, int]:
         """Where a table has each field. An exact name wins over one in another case or padded."""
         if self.labelled:
-            self._refuse_own_output(header)
+            self._refuse_own_output(header, f"{self.file}: ")
         places, names = {}, [plain(cell) for cell in header]
         for name in self.fields:
             wanted = plain(name)
@@ -186,6 +186,8 @@ class Parser:
 
     def _labels(self, record: Mapping[str, Any]) -> label_values.Said:
         layout = self.layout
+        if "status" in record:  # A table's header has been looked at, but JSON has none.
+            self._refuse_own_output(record)
         values = [_value(record, name) for name in self.label_fields]
         if layout.label_columns:
             ticks = dict(zip(layout.label_columns, values, strict=True))
@@ -195,14 +197,14 @@ class Parser:
             separator = separator or SEPARATOR
         return label_values.from_fields(values[0], values[1], layout, separator)
 
-    def _refuse_own_output(self, header: Sequence[str]) -> None:
-        if self.layout.trust_annotations or self.layout.label_columns:
+    def _refuse_own_output(self, header: Iterable[str], place: str = "") -> None:
+        if self.sheet or self.layout.trust_annotations or self.layout.label_columns:
             return
         # The columns that `annotate` writes beside its labels, in CSV and in a flat table.
         beside = {"labels": {"status", "label_scores"}, "label": {"status", "score"}}
         ours = beside.get(self.layout.label_field)
         if ours and ours <= set(map(plain, header)):
-            raise DataError(f"{self.file}: {label_values.OWN_OUTPUT}")
+            raise DataError(place + label_values.OWN_OUTPUT)
 
     @property
     def _undecodable(self) -> str:

@@ -1,11 +1,13 @@
 """Read a piece of input, whatever the formats of its files, into batches."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 
 from ssokse.errors import DataError
 from ssokse.layout import Format, Layout
+from ssokse.text.markup import visible_text
 from transforms.io.fields import named_fields
 from transforms.io.formats import delimited, excel, jsonl, lines, parquet, text
 from transforms.io.opening import check_signature, opened
@@ -26,7 +28,8 @@ _READERS = {
 def read_batches(piece: Piece, layout: Layout, labelled: bool) -> Iterator[Batch]:
     """Every record of the piece, once, as a document or a rejection."""
     batches = (batch for file in piece.files for batch in _read(file, piece, layout, labelled))
-    return _joined(batches) if len(piece.files) > 1 else batches
+    joined = _joined(batches) if len(piece.files) > 1 else batches
+    return map(without_markup, joined) if layout.html else joined
 
 
 def check_fields(found: Iterable[frozenset[str]], layout: Layout, labelled: bool) -> None:
@@ -66,6 +69,14 @@ def _read(file: File, piece: Piece, layout: Layout, labelled: bool) -> Iterator[
             yield from _READERS[kind](stream, parser)
     if piece.end:
         FILES.check_unchanged(file)
+
+
+def without_markup(batch: Batch) -> Batch:
+    documents = batch.documents
+    place = documents.schema.get_field_index("text")
+    return replace(
+        batch, documents=documents.set_column(place, "text", visible_text(documents["text"]))
+    )
 
 
 def _joined(batches: Iterable[Batch]) -> Iterator[Batch]:

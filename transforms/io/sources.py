@@ -3,10 +3,11 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import pairwise
 
-from ssokse.errors import DataError
+from ssokse.errors import DataError, SsokseError
 from ssokse.layout import Format, Layout
 from transforms.io.fields import partitions
 from transforms.io.listing import matches
@@ -171,9 +172,13 @@ def _data_files(path: str, files: list[File], layout: Layout) -> list[File]:
 
 def _refuse_managed_table(path: str, root: str, files: list[File]) -> None:
     # The path may name only a table's data or one partition, with the log further up.
-    table = re.sub(r"(/data)?(/[^/=]+=[^/]*)*$", "", root, count=1)
-    nearby = [FILES.under(f"{table}/{log}") for log in ("_delta_log", ".hoodie", "metadata")]
-    for file in chain(files, *nearby):
+    table = re.sub(r"((?<!/)/data)?(/[^/=]+=[^/]*)*$", "", root, count=1)
+    nearby: list[File] = []
+    if table != absolute(path):  # Otherwise the files are all that the folder holds.
+        with suppress(OSError, SsokseError):  # The user may be allowed to list only the data.
+            for folder in "_delta_log", ".hoodie", "metadata":
+                nearby += FILES.under(f"{table}/{folder}")
+    for file in (*files, *nearby):
         for kind, log in _LOGS.items():
             if log.search(file.path, len(table)):
                 raise DataError(

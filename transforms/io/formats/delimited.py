@@ -42,7 +42,9 @@ def read(stream: BinaryIO, parser: Parser) -> Iterator[Batch]:
     header = _cells(top[place], delimiter)
     # A file typed as "id, text" has that space before each cell, and before its quotes.
     spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
-    rows = _Rows(chain(top[place:], lines), parser, delimiter, len(header))
+    # We wrote a review sheet, however the corpus beside it is quoted.
+    quoting = Quoting.DOUBLE if tables.is_sheet(header) else parser.layout.quoting
+    rows = _Rows(chain(top[place:], lines), parser.file, quoting, delimiter, len(header))
     return tables.read(rows.parse(place + 1, spaced), parser)
 
 
@@ -83,9 +85,14 @@ class _Rows:
     """Python's `csv`, with an eye on the lines that it takes for each row."""
 
     def __init__(
-        self, lines: Iterator[str | None], parser: Parser, delimiter: str, width: int
+        self,
+        lines: Iterator[str | None],
+        file: str,
+        quoting: str | None,
+        delimiter: str,
+        width: int,
     ) -> None:
-        self.lines, self.file, self.quoting = lines, parser.file, parser.layout.quoting
+        self.lines, self.file, self.quoting = lines, file, quoting
         self.delimiter, self.width = delimiter, width
         self.row, self.taken, self.size, self.ended = 0, list[str](), 0, False
 

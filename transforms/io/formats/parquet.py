@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from transforms.io.columns import from_table, wanted_columns
@@ -23,8 +22,7 @@ def read(stream: BinaryIO, parser: Parser, start: int, end: int | None) -> Itera
         places, outer = parser.find_columns(header).values(), outer_names(parser.fields)
         names = [name for place, name in enumerate(header) if place in places or name in outer]
     # The header is checked here, where a message can list every column.
-    nothing = pa.RecordBatch.from_pylist([], file.schema_arrow)
-    wanted_columns(nothing, parser)
+    wanted_columns(file.schema_arrow.empty_table(), parser)
     row = 1
     for index in range(file.num_row_groups):
         group = file.metadata.row_group(index)

@@ -34,6 +34,10 @@ def find_header(top: Sequence[Sequence[str]], parser: Parser) -> tuple[int, int]
     return best
 
 
+def is_sheet(header: Sequence[str]) -> bool:
+    return SHEET_KEY in map(plain, header)
+
+
 def no_header(first: Sequence[str], parser: Parser) -> DataError:
     name = parser.layout.text_field[0]
     if any(len(cell.split()) > 3 or cell.strip().isdigit() for cell in first):
@@ -52,7 +56,7 @@ def read(rows: Iterator[Cells], parser: Parser) -> Iterator[Batch]:
     if isinstance(header, Problem):
         raise DataError(f"{parser.file}, row {number}: {header.reason}")
     named = parser.named_fields
-    if SHEET_KEY in map(plain, header):
+    if is_sheet(header):
         layout = replace(with_standard_names(parser).layout, id_field=SHEET_KEY, empty_labels=None)
         parser = replace(parser, layout=layout, sheet=True)
         named -= set(layout.keep_field)
