@@ -93,7 +93,7 @@ def test_weighted_figures_equal_scikit_learns_on_the_resampled_documents(annotat
     truth, given = binarise(labels(TEST)), binarise(annotator.predict(texts(TEST)))
     scores = annotator.predict_proba(texts(TEST))
 
-    for weights in next(bootstrap.resamples(len(TEST)))[:5]:
+    for weights in next(bootstrap.resamples(len(TEST), len(outcomes.labels)))[:5]:
         drawn = np.repeat(np.arange(len(TEST)), weights.astype(int))
         assert len(drawn) == len(TEST)
         expected = [

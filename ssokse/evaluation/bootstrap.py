@@ -16,14 +16,14 @@ from ssokse.native.arrays import Array, blocks
 Figure = Callable[[Array], Array]  # From weights, (resamples, documents), to (resamples,).
 
 RESAMPLES = 1000  # The usual number for a 95% interval.
-_WEIGHTS_AT_ONCE = 4_000_000
-_THRESHOLDS = 1000  # Of a resampled precision-recall curve. More would move its area by under .001.
+_CELLS_AT_ONCE = 4_000_000  # Of a block of resamples by documents, or by labels.
+_THRESHOLDS = 1000  # Of a resampled precision-recall curve. Its area barely moves with more.
 
 
-def resamples(documents: int) -> Iterator[Array]:
+def resamples(documents: int, labels: int) -> Iterator[Array]:
     """Blocks of weights, the same on every run."""
     random = np.random.default_rng(0)
-    for part in blocks(RESAMPLES, max(_WEIGHTS_AT_ONCE // documents, 1)):
+    for part in blocks(RESAMPLES, max(_CELLS_AT_ONCE // max(documents, labels), 1)):
         draws = random.integers(documents, size=(len(range(RESAMPLES)[part]), documents))
         yield np.array([np.bincount(each, minlength=documents) for each in draws], np.float32)
 

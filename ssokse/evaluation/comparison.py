@@ -89,8 +89,9 @@ def _differences(candidate: Evaluation, baseline: Evaluation) -> dict[str, Diffe
         return np.array([ours[n].resampled(weights) - theirs[n].resampled(weights) for n in names])
 
     count = candidate.outcomes.documents
+    resamples = bootstrap.resamples(count, len(candidate.labels))
     # Deviations from the whole test set's own gap, in which any coarseness of a figure cancels.
-    deviations = np.hstack(list(map(gaps, bootstrap.resamples(count)))) - gaps(np.ones((1, count)))
+    deviations = np.hstack(list(map(gaps, resamples))) - gaps(np.ones((1, count)))
     tail = (1 - CONFIDENCE) / 2
     differences = {}
     for name, found in zip(names, deviations, strict=True):
