@@ -28,6 +28,7 @@ JUNK = [
     (["card fee", "card  fee "], "differ only"),
     (["caf\u00e9", "cafe\u0301"], "differ only"),
     (["fee", "fee\u200b"], "differ only"),
+    (["fee", "fee.", "'fee'"], "differ only"),
     (["1", "1.0", "01", "2"], "differ only"),
     (["a", "b", "a, b"], "lists of other labels: 'a, b' .row 2..*--label-separator ','"),
     (["a|b", "b|c", "c|a"], "lists of other labels"),

@@ -24,7 +24,21 @@ SHOWN_PLACES = 2  # For each label.
 NULL_MARKERS = frozenset(
     [
         *("NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NAN", "NaT", "None", "undefined"),
-        *("NULL", "Null", "null", "(null)", "<null>", "\\N", "-1", "-1.0", "-", "--", "?"),
+        *(
+            "NULL",
+            "Null",
+            "null",
+            "(null)",
+            "<null>",
+            "set()",
+            "character(0)",
+            "\\N",
+            "-1",
+            "-1.0",
+            "-",
+            "--",
+            "?",
+        ),
         *("#N/A", "#REF!", "#VALUE!", "#NAME?", "#NULL!"),
     ]
 )
@@ -189,7 +203,7 @@ def _look_alikes(suspects: set[str], meant: set[str], usage: _Usage) -> Iterator
         examples = [" and ".join(map(usage.shown, each[:SHOWN])) for each in alike[:SHOWN]]
         yield _Found(
             {label for each in alike for label in each},
-            "labels differ only in case, spacing, Unicode form or number format: "
+            "labels differ only in case, spacing, punctuation, Unicode form or number format: "
             f"{_some(examples, len(alike))}; spell each one way",
         )
 
@@ -208,6 +222,7 @@ def _unlisted(labels: set[str], listed: Collection[str], usage: _Usage) -> str:
 def _key(label: str) -> str | Decimal:
     """Equal for labels that a reader would take for the same."""
     folded = "".join(fold(label).replace("\u200b", "").split())
+    folded = folded.rstrip(".,;").strip("'\"") or folded
     if _NUMBER(folded):
         with suppress(ArithmeticError):
             return Decimal(folded)
