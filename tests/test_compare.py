@@ -84,6 +84,33 @@ def test_a_loss_on_one_document_is_within_chance(cli, annotator, model, muddled,
     assert found["verdict"] == "within chance"
 
 
+@pytest.mark.parametrize("relabelled_is_candidate", [True, False])
+def test_a_model_from_before_a_rename_is_read_in_the_new_labels(
+    against, annotator, model, tmp_path, relabelled_is_candidate
+):
+    old, change = annotator.model_.labels, {"billing": "payments"}
+    ids = tuple(change.get(label, label) for label in old)
+    new = replace(old, ids=ids, names={}, changes=old.changes.then(change))
+    with writing(str(tmp_path / "m")) as writer:
+        writer.save(replace(annotator.model_, labels=new))
+    pair = (tmp_path / "m", model) if relabelled_is_candidate else (model, tmp_path / "m")
+    result = against(*pair, "--json").json
+    assert "payments" in [row["label"] for row in result["labels"]]
+    assert result["unseen_labels"] == result["against"]["changed_documents"] == []
+
+
+def test_merged_labels_score_as_their_best_part_and_retired_ones_go(annotator):
+    evaluator = Evaluator(Scorer(annotator.model_), Rule(), {"billing": "account", "app": None})
+    said = {"labels": pa.array([[]] * len(TEST), LISTS), "not_labels": pa.nulls(len(TEST), LISTS)}
+    evaluator.add(pa.array(texts(TEST)), pa.record_batch(said))
+    outcomes = evaluator.result().outcomes
+    scores = dict(zip(annotator.classes_, annotator.predict_proba(texts(TEST)).T, strict=True))
+    scores["account"] = np.maximum(scores["account"], scores.pop("billing"))
+    del scores["app"]
+    assert outcomes.labels == list(scores)
+    np.testing.assert_allclose(outcomes.ranked_scores.T, list(scores.values()))
+
+
 def test_weighted_figures_equal_scikit_learns_on_the_resampled_documents(annotator):
     evaluator = Evaluator(Scorer(annotator.model_), Rule())
     said = {"labels": pa.array(labels(TEST), LISTS), "not_labels": pa.nulls(len(TEST), LISTS)}

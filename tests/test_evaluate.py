@@ -8,7 +8,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 from ssokse import Annotator
 
-from .helpers import TEST, TICKETS, TRAIN, labels, texts, write_lines
+from .helpers import ROOT, TEST, TICKETS, TRAIN, labels, texts, write_lines
 
 
 @pytest.fixture
@@ -81,6 +81,12 @@ def test_documents_that_were_trained_on_are_left_out_and_counted(evaluate):
     assert mixed["labels"] == clean["labels"]
     assert evaluate(TRAIN).failed(3, "was trained on", "--include-trained")
     assert evaluate(TRAIN, "--include-trained", "--json").json["documents"] == 90
+
+
+def test_a_model_of_format_1_knows_its_documents_by_their_term_counts(evaluate):
+    stored = ROOT / "tests/stored/format-1/model"
+    result = evaluate([*TRAIN, *TEST], "--model", stored, "--json").json
+    assert result["trained_on_documents"] == Annotator.load(stored).model_.training.labelled
 
 
 def test_the_ranked_sample_does_not_depend_on_the_order_of_the_input(evaluate, monkeypatch):

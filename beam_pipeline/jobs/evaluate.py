@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from beam_pipeline.evaluation_text import describe
 from beam_pipeline.session import Session, session
 from pipeline_options.commands.evaluate import Evaluate
+from ssokse.corpus.label_changes import LabelChanges
 from ssokse.corpus.label_checks import ExpectedLabels
 from ssokse.errors import DataError, UsageError
 from ssokse.evaluation.comparison import Comparison, compare
@@ -79,9 +80,15 @@ def run(command: Evaluate) -> dict[str, Any]:
 
 def _measure(job: Session, command: Evaluate, models: list[Model]) -> _Measured:
     """Run every model over the same documents: those that none of them was trained on."""
-    expected = ExpectedLabels(read_label_names(command.label_names), models[0].labels.ids)
-    findings = job.survey(expected).checked()
-    evaluators = [Evaluator(Scorer(model), command.rule) for model in models]
+    # If one model is from before a `relabel`, it is read in the labels of the other.
+    latest = max((model.labels for model in models), key=lambda labels: len(labels.changes.steps))
+    changes = latest.changes
+    names = changes.read_names(read_label_names(command.label_names))
+    findings = job.survey(ExpectedLabels(names, latest.ids, changes)).checked()
+    evaluators = [
+        Evaluator(Scorer(model), command.rule, renamed=_missed_changes(model, changes))
+        for model in models
+    ]
     excerpts, trained_on = [], 0
     for records in job.documents(findings):
         if not command.include_trained:
@@ -100,6 +107,10 @@ def _measure(job: Session, command: Evaluate, models: list[Model]) -> _Measured:
         )
     evaluations = [evaluator.result() for evaluator in evaluators]
     return _Measured(evaluations, pa.concat_tables(excerpts), trained_on, findings.survey.rejected)
+
+
+def _missed_changes(model: Model, changes: LabelChanges) -> dict[str, str | None]:
+    return {} if model.labels.changes == changes else changes.former()
 
 
 def _trained_on(records: pa.RecordBatch, models: list[Model]) -> Array:

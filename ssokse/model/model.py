@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from ssokse.corpus.vectors import identities
+from ssokse.corpus.vectors import identities, keys
 from ssokse.errors import DataError
 from ssokse.model.decisions import Decisions
 from ssokse.model.forward import Names, Weights
@@ -17,6 +17,7 @@ from ssokse.model.space import Space
 from ssokse.native.arrays import Array
 from ssokse.settings import Settings
 from ssokse.text.analyser import Analyser
+from ssokse.text.counter import TermCounter
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,23 @@ class Model:
     interface: Interface = field(default_factory=Interface)
 
     def was_trained_on(self, documents: pa.Array | csr_array) -> Array:
-        """Whether each is among the labelled documents. Format 1 did not record which they were."""
+        """Whether each is among the labelled documents."""
         assert self.labelled is not None
-        return np.isin(identities(documents), self.labelled["identity"].drop_null().to_numpy())
+        stored = self.labelled["identity"]
+        found = np.isin(identities(documents), stored.drop_null().to_numpy())
+        if stored.null_count:
+            found |= self._matches_by_counts(documents, self.labelled.filter(stored.is_null()))
+        return found
+
+    def _matches_by_counts(self, documents: pa.Array | csr_array, rows: pa.Table) -> Array:
+        """Rows of format 1 are known only by their term counts and their number of other words."""
+        if isinstance(documents, csr_array):
+            counts, unknown = documents, np.zeros(documents.shape[0], np.int32)
+        else:
+            counts, unknown = TermCounter(self.text_analyser(), self.vocabulary).count(documents)
+        stored = set(zip(rows["key"].to_pylist(), rows["unknown"].to_pylist(), strict=True))
+        given = zip(keys(counts, self.settings.seed).tolist(), unknown.tolist(), strict=True)
+        return np.array([each in stored for each in given], bool)
 
     def text_analyser(self) -> Analyser:
         if self.analyser is None:
