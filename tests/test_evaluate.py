@@ -85,8 +85,10 @@ def test_documents_that_were_trained_on_are_left_out_and_counted(evaluate):
 
 def test_a_model_of_format_1_knows_its_documents_by_their_term_counts(evaluate):
     stored = ROOT / "tests/stored/format-1/model"
-    result = evaluate([*TRAIN, *TEST], "--model", stored, "--json").json
-    assert result["trained_on_documents"] == Annotator.load(stored).model_.training.labelled
+    # Of this ticket its 150 terms hold only "?", so it looks just like one that was trained on.
+    unseen = [record for record in TEST if "journalist" not in record["text"]]
+    result = evaluate([*TRAIN, *unseen], "--model", stored, "--json").json
+    assert (result["trained_on_documents"], result["documents"]) == (90, len(TEST) - 1)
 
 
 def test_the_ranked_sample_does_not_depend_on_the_order_of_the_input(evaluate, monkeypatch):
