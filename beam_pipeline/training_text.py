@@ -3,6 +3,9 @@
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
+from ssokse.corpus.vectors import Source, sources
 from ssokse.model.decisions import LabelMode
 from ssokse.model.model import Model
 from ssokse.progress import counted
@@ -19,9 +22,11 @@ _MODES = {
 
 
 def fitness(model: Model) -> dict[str, Any]:
+    assert model.labelled is not None
     quality = model.training.held_out
     return {
         "label_mode": model.decisions.mode,
+        "background": int(np.sum(sources(model.labelled) == Source.BACKGROUND)),
         "held_out": quality and asdict(quality) | {"beats_chance": beats_chance(quality)},
         "scarce_labels": scarce_labels(model),
     }
@@ -29,6 +34,11 @@ def fitness(model: Model) -> dict[str, Any]:
 
 def describe_fitness(result: dict[str, Any]) -> str:
     lines = [_MODES[result["label_mode"]]] if result["labels"] > 1 else []
+    if result["background"]:
+        lines.append(
+            f"With only positive examples, it learnt against {result['background']:,} unlabelled "
+            "documents.\nIts figures are estimates until `ssokse calibrate` measures them."
+        )
     lines.append(describe_quality(result["held_out"]))
     if scarce := result["scarce_labels"]:
         shown = [f"{label} ({count})" for label, count in list(scarce.items())[:SHOWN_LABELS]]

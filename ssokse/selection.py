@@ -72,6 +72,7 @@ def choose(candidates: pa.Table, count: int, scorer: Scorer | None, settings: Se
         assert model.labelled is not None
         counts, _ = count_all(TermCounter(model.text_analyser(), model.vocabulary), texts)
         space, seed, labelled = model.space, model.settings.seed, model.labelled
+        labelled = labelled.filter(vectors.sources(labelled) != vectors.Source.BACKGROUND)
     else:
         analyser, unlabelled = (
             Analyser.for_language(settings.language),

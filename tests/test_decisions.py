@@ -5,13 +5,14 @@ import random
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
+from sklearn.metrics import roc_auc_score
 
 from ssokse import Annotator
 from ssokse.model.decisions import CUTS, Decisions, LabelMode
 from ssokse.options import Rule
 from ssokse.training.near_copies import group_near_copies
 
-from .helpers import TEST, TRAIN, labels, texts, write_lines
+from .helpers import TEST, TRAIN, labels, texts, topics, write_lines
 
 QUICK = {"lambda3": 0.25, "steps": 40, "budget": 200, "rank": 50}
 QUICK_FLAGS = [f"--{name}={value}" for name, value in QUICK.items()]
@@ -81,3 +82,40 @@ def test_a_model_of_shuffled_labels_does_not_replace_a_working_one(cli, train, t
     assert train(noise).failed(4, "no better than base rates")
     listed = cli("versions", "--model", tmp_path / "m", "--json").json["versions"]
     assert [each["fingerprint"] for each in listed if each["current"]] == [working]
+
+
+def test_positive_examples_alone_are_learnt_against_the_unlabelled():
+    examples = [r | {"labels": ["t0"]} for r in topics(900, 900, seed=1) if "t0" in r["labels"]]
+    pool, test = topics(1500, 0), topics(1500, 1500, seed=2)
+    truth = np.array(["t0" in record["labels"] for record in test])
+    negatives = [record | {"labels": []} for record in pool[:1000]]
+    assumed = fitted(examples + negatives + pool[1000:], lambda3=1.0)
+    # A label that is only named must not turn the task into a choice between two.
+    annotator = fitted(examples + pool, lambda3=1.0, label_names={"t0": "", "t1": ""})
+    ours, theirs = (
+        roc_auc_score(truth, each.predict_proba(texts(test))[:, 0]) for each in (annotator, assumed)
+    )
+    assert ours > theirs - 0.01
+    assert annotator.model_.training.labelled == len(examples)
+    for _ in range(2):
+        tagged = np.mean(["t0" in given for given in annotator.predict(texts(test))])
+        assert 1 / 1.25 < tagged / truth.mean() < 1.25
+        more = [r["text"] for r in topics(400, 400, seed=4) if "t0" in r["labels"]]
+        annotator.partial_fit(more, [["t0"]] * len(more))
+
+
+def test_positive_examples_with_nothing_else_are_refused(train):
+    examples = [record | {"labels": ["billing"]} for record in LABELLED[:20]]
+    assert train(examples).failed(3, "every document is an example of 'billing'", "unlabelled")
+
+
+def test_empty_lists_that_look_labelled_stop_training_until_a_flag_explains_them(train):
+    exported = [{"labels": []} | record for record in TRAIN]
+    assert train(exported).failed(3, "cannot be told", "--empty-labels")
+    assert train(exported, "--empty-labels=none", "--json").json["counts"]["labelled"] == 320
+    assert train(exported, "--empty-labels=unlabelled", "--json").json["counts"]["labelled"] < 100
+
+
+def test_empty_lists_that_are_true_negatives_raise_no_question(train):
+    records = [r | {"labels": sorted({"t0", "t1"} & {*r["labels"]})} for r in topics(400, 400)]
+    assert train(records).code == 0

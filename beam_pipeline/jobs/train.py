@@ -16,6 +16,7 @@ from pipeline_options.commands.versions import Saving
 from ssokse.corpus.corpus import Corpus
 from ssokse.corpus.label_checks import ExpectedLabels
 from ssokse.errors import UsageError
+from ssokse.layout import EmptyLabels, Layout
 from ssokse.model.model import Model
 from ssokse.progress import counted, log
 from ssokse.settings import Settings
@@ -42,7 +43,7 @@ def run(command: Train) -> dict[str, Any]:
             prepared(job, command, folder, ExpectedLabels(names)) as (corpus, settings, counts),
         ):
             model = import_quietly("ssokse.training.train", command.verbose).train(
-                corpus, settings, names
+                corpus, settings, names, doubt_empty=_doubts_empty_lists(command.layout)
             )
             return saved(job, writer, model, command.saving, counts)
 
@@ -58,6 +59,11 @@ def describe(result: dict[str, Any], verb: str = "Trained") -> str:
         f"{counted(result['terms'], 'term')}.\n"
         f"{describe_version(result)}\n{describe_fitness(result)}"
     )
+
+
+def _doubts_empty_lists(layout: Layout) -> bool:
+    """A row of zeros under --label-columns says plainly that no label applies."""
+    return layout.empty_labels != EmptyLabels.NONE and not layout.label_columns
 
 
 @contextmanager

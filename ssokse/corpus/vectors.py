@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
+from enum import IntEnum
 
 import numpy as np
 import pyarrow as pa
@@ -26,11 +27,25 @@ SCHEMA = pa.schema(
         "text": pa.large_string(),
         # Not null: it was checked for the model's first so many labels, and others came later.
         "checked_columns": pa.int32(),
+        "source": pa.int8(),  # A `Source`. Null stands for the corpus.
     }
 )
 EXCERPT = 1000  # Characters of an unlabelled text. They hold more tokens than a teacher reads.
 BUCKET_SIZE = 16_384
 SAMPLE_SIZE = 20_000  # The budget is the head of this sample and is refined on all of it.
+
+
+class Source(IntEnum):
+    """How a document came to have labels. Models store these numbers."""
+
+    CORPUS = 0
+    PICKED = 1  # For a review sheet, because the model had most to learn from it.
+    RANDOM = 2  # For a review sheet, by lot.
+    BACKGROUND = 3  # It has none, and stands in for a negative example.
+
+
+def sources(table: pa.Table) -> Array:
+    return np.asarray(table["source"].fill_null(int(Source.CORPUS)))
 
 
 def vectors(
@@ -40,6 +55,7 @@ def vectors(
     not_labels: pa.Array,
     texts: pa.Array | None,
     seed: int,
+    source: pa.Array | None = None,
 ) -> pa.Table:
     """`texts` is None for ready-made count vectors, which are their own identity."""
     counts = counts.astype(np.float32).sorted_indices()
@@ -52,6 +68,7 @@ def vectors(
         texts = pc.if_else(labelled, texts, pc.utf8_slice_codeunits(texts, 0, EXCERPT))
     columns = [keys(counts, seed), *_as_lists(counts), unknown, labels, not_labels]
     columns += [pa.array(identity, mask=~labelled), texts, pa.nulls(len(labels))]
+    columns.append(pa.nulls(len(labels)) if source is None else source)
     return pa.table(columns, names=SCHEMA.names).cast(SCHEMA)
 
 

@@ -1,7 +1,7 @@
 """Fit probabilities and thresholds to scores of documents that the weights have not seen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,21 +11,14 @@ from ssokse.model.decisions import CUTS, Decisions, LabelMode, among_best
 from ssokse.model.history import Quality
 from ssokse.native.arrays import Array
 from ssokse.options import Rule
+from ssokse.training.held_out import HeldOut
+from ssokse.training.positives import decide_by_share, estimated_quality
 
 TRUST = 100  # Examples at which a label's own best threshold counts as much as the shared one.
 OWN_THRESHOLD_FROM = 10  # Examples. With fewer, a label's own best threshold is noise.
 FURTHEST = 2  # From the shared threshold that a label's own may lie, in logits.
 BINS_A_LOGIT, LARGEST_LOGIT = 50, 30  # A bin then moves a probability by half a point at most.
 Loss = Callable[[Array], tuple[float, Array]]  # A slope and an intercept to a value and a gradient.
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    mode: LabelMode
-    logits: Array  # (documents, labels), as are the rest.
-    applies: Array
-    checked: Array
-    copies: float = 1.0  # Documents for each distinct one. Copies are no further evidence.
 
 
 class Platt(NamedTuple):
@@ -117,6 +110,8 @@ def _log_odds(held_out: HeldOut, slope: float, intercept: float) -> Array:
 
 
 def fit_decisions(held_out: HeldOut) -> Decisions:
+    if held_out.has_background:
+        return decide_by_share(held_out)
     slope, intercept, _ = platt(held_out)
     logits = _log_odds(held_out, slope, intercept)
     applies, checked = held_out.applies, held_out.checked
@@ -146,6 +141,8 @@ def fit_decisions(held_out: HeldOut) -> Decisions:
 
 def quality(held_out: HeldOut, decisions: Decisions) -> Quality | None:
     """None if no held-out document has a label."""
+    if held_out.has_background:
+        return estimated_quality(held_out)
     applies, checked = held_out.applies, held_out.checked
     if not applies.any():
         return None

@@ -11,8 +11,9 @@ from ssokse.model.history import Recipe
 from ssokse.native.arrays import Array, blocks
 from ssokse.settings import FIRST_LAMBDA3, Settings
 from ssokse.training.batches import SAMPLED_LABELS, batch_size
-from ssokse.training.calibration import HeldOut, platt
+from ssokse.training.calibration import platt
 from ssokse.training.examples import FOLDS, Examples
+from ssokse.training.held_out import HeldOut
 from ssokse.training.optimiser import Optimiser
 
 HELD_OUT_DOCUMENTS = 3000  # Once so many are held out, further folds add little.
@@ -74,7 +75,8 @@ def out_of_fold(optimiser: Optimiser, recipe: Recipe) -> HeldOut:
     rows = np.concatenate(folds)
     applies, checked = examples.targets.dense(rows)
     copies = len(rows) / len(np.unique(examples.group[rows])) if len(rows) else 1.0
-    return HeldOut(optimiser.mode, np.vstack(logits), applies > 0, checked > 0, copies)
+    sources = examples.sources[rows]
+    return HeldOut(optimiser.mode, np.vstack(logits), applies > 0, checked > 0, sources, copies)
 
 
 def _held_out(examples: Examples, settings: Settings) -> list[Array]:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ssokse.corpus.targets import Targets
-from ssokse.corpus.vectors import counts_of
+from ssokse.corpus.vectors import Source, counts_of, sources
 from ssokse.model.forward import Names
 from ssokse.model.labels import LabelSet
 from ssokse.model.space import Space
@@ -23,6 +23,8 @@ class Examples:
         self.targets = Targets.of(table, labels.ids)
         self.table, self.labels, self.names, self.space = table, labels, names, space
         self.count, self.label_count = len(table), len(labels)
+        self.sources = sources(table)
+        self.labelled_count = int(np.sum(self.sources != Source.BACKGROUND))
         self.group = group_near_copies(self.rows, table["key"].to_numpy())
         self.fold = self.group % FOLDS
 

@@ -2,14 +2,17 @@
 
 import numpy as np
 
-from ssokse.corpus.targets import Targets
 from ssokse.errors import DataError
 from ssokse.model.decisions import LabelMode
 from ssokse.progress import counted
+from ssokse.training.examples import Examples
 
 
-def find_mode(targets: Targets, asked: str) -> LabelMode:
+def find_mode(examples: Examples, asked: str) -> LabelMode:
     """`asked` is auto, single or multiple."""
+    if examples.labelled_count < examples.count:
+        return LabelMode.MULTIPLE  # Each label is learnt against the background on its own.
+    targets = examples.targets
     sizes = np.diff(targets.positive.indptr)
     several = int((sizes > 1).sum())
     if asked == "single" and several:

@@ -45,7 +45,7 @@ class Optimiser:
 
     def __init__(self, examples: Examples, settings: Settings) -> None:
         self.examples, self.settings, space = examples, settings, examples.space
-        self.mode = find_mode(examples.targets, settings.label_mode)
+        self.mode = find_mode(examples, settings.label_mode)
         self.priors = Priors(space, settings)
         self.direct_terms = DirectTerms(examples, settings.uses(Addition.DIRECT_PATH))
         self._moments = tf.constant(space.moments)

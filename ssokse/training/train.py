@@ -15,19 +15,26 @@ from ssokse.progress import counted, log
 from ssokse.settings import Settings
 from ssokse.training.calibration import fit_decisions, quality
 from ssokse.training.cross_validation import search
+from ssokse.training.empty_lists import check_empty_lists
 from ssokse.training.examples import Examples
 from ssokse.training.names import fit_names
 from ssokse.training.optimiser import Optimiser
+from ssokse.training.positives import with_background
 from ssokse.training.reference import with_reference
 from ssokse.training.space import fit_space
 
 
-def train(corpus: Corpus, settings: Settings, label_names: Mapping[str, str]) -> Model:
+def train(
+    corpus: Corpus, settings: Settings, label_names: Mapping[str, str], doubt_empty: bool = False
+) -> Model:
+    """With `doubt_empty`, stop if `[]` seems to mean that a document is not labelled."""
     examples = _examples(corpus, settings, label_names)
     labels = counted(examples.label_count, "label")
-    log.info("Learning %s from %s", labels, counted(examples.count, "document"))
+    log.info("Learning %s from %s", labels, counted(examples.labelled_count, "document"))
     optimiser, everything = Optimiser(examples, settings), np.arange(examples.count)
     recipe, held_out = search(optimiser)
+    if doubt_empty and len(corpus.labelled) == corpus.documents:
+        check_empty_lists(held_out)
     decisions = fit_decisions(held_out)
     model = Model(
         settings=settings,
@@ -43,8 +50,8 @@ def train(corpus: Corpus, settings: Settings, label_names: Mapping[str, str]) ->
         training=Training(
             origin=Origin.TRAIN,
             documents=corpus.documents,
-            labelled=examples.count,
-            calibrated_on=examples.count,
+            labelled=examples.labelled_count,
+            calibrated_on=examples.labelled_count,
             recipe=recipe,
             held_out=quality(held_out, decisions),
             reference={},
@@ -75,7 +82,7 @@ def usable(labelled: pa.Table, labels: LabelSet) -> pa.Table:
 
 def _examples(corpus: Corpus, settings: Settings, label_names: Mapping[str, str]) -> Examples:
     labels = LabelSet().extended(vectors.labels_in(corpus.labelled), label_names)
-    labelled = usable(corpus.labelled, labels)
+    labelled = with_background(usable(corpus.labelled, labels), labels, corpus)
     log.info("Learning the semantic space from %s", counted(corpus.documents, "document"))
     space = fit_space(corpus, settings)
     return Examples(labelled, labels, fit_names(labels, corpus, space, settings), space)

@@ -1,0 +1,172 @@
+"""Learn from positive examples alone: positive-unlabelled learning.
+
+Unlabelled documents, the background, stand in for negatives. That ranks documents rightly, but
+the odds are those of being an example, not of having the label. So the label's share of the
+background is estimated, and its threshold is set to tag that share.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import expit
+
+from ssokse.corpus import vectors
+from ssokse.corpus.corpus import Corpus
+from ssokse.corpus.targets import Targets
+from ssokse.corpus.vectors import Source
+from ssokse.errors import DataError
+from ssokse.model.decisions import CUTS, Decisions
+from ssokse.model.history import Quality
+from ssokse.model.labels import LabelSet
+from ssokse.native.arrays import Array
+from ssokse.progress import counted, log
+from ssokse.training.held_out import HeldOut
+
+BACKGROUND = 3000  # Documents, at least. A label on 1% of them then shows thirty times.
+USUAL_SLOPE = 1.5  # The penalty flattens logits. This is about the median of fitted slopes.
+LEAST_RECALL = 0.1  # Above a higher cut there are too few examples to bound a share by.
+
+
+def with_background(labelled: pa.Table, labels: LabelSet, corpus: Corpus) -> pa.Table:
+    """The labelled documents, with unlabelled ones as negatives if the corpus gave no others.
+
+    The few negatives of a review sheet do not take their place.
+    """
+    given = np.flatnonzero(vectors.sources(labelled) == Source.CORPUS)
+    targets = Targets.of(labelled, labels.ids)
+    examples = targets.positive[given].sum(0)
+    if not examples.any() or (targets.times_checked(given) > examples)[examples > 0].any():
+        return labelled
+
+    shown = [labels.ids[column] for column in np.flatnonzero(examples)]
+    background = _unlabelled(corpus, max(BACKGROUND, len(labelled)))
+    if not len(background):
+        if len(given) < len(labelled):
+            return labelled
+        raise DataError(
+            f"every document is an example of {', '.join(map(repr, shown[:5]))}, so there is "
+            "nothing to tell them from; add unlabelled documents, or label some [] to say that no "
+            "label applies"
+        )
+    unlabelled = counted(len(background), "unlabelled document")
+    log.info("Every example is positive, so learning against %s", unlabelled)
+    said = {"labels": [], "not_labels": shown, "source": int(Source.BACKGROUND)}
+    for name, value in said.items():
+        column = pa.repeat(pa.scalar(value, vectors.SCHEMA.field(name).type), len(background))
+        background = background.set_column(vectors.SCHEMA.get_field_index(name), name, column)
+    return vectors.in_order([labelled, background])
+
+
+def decide_by_share(held_out: HeldOut) -> Decisions:
+    """No precision can be promised, since no document is known to lack the label."""
+    found = _estimates(held_out)
+    slope, intercept = 1.0, 0.0
+    if found:
+        slope, intercept = np.mean([(each.slope, each.intercept) for each in found], 0).tolist()
+    thresholds = np.full(held_out.logits.shape[1], 0.5, np.float32)
+    for each in found:
+        thresholds[each.label] = expit(slope * each.cut + intercept)
+    return Decisions(
+        mode=held_out.mode,
+        slope=slope,
+        intercept=intercept,
+        shared=0.5,
+        thresholds=thresholds,
+        floor=1.0,
+        precisions=np.zeros(len(CUTS)),
+    )
+
+
+def estimated_quality(held_out: HeldOut) -> Quality | None:
+    """The mean over labels of what the examples imply, if the estimated shares are right."""
+    if not (found := _estimates(held_out)):
+        return None
+    precisions = [
+        np.minimum(each.share / _pass_ratios(each.examples, each.pool), 1) for each in found
+    ]
+    return Quality(
+        documents=int(np.sum(held_out.sources != Source.BACKGROUND)),
+        average_precision=float(np.mean([each.mean() for each in precisions])),
+        # Where as many are tagged as have the label, precision equals recall, and so F1.
+        f1=float(np.mean([np.mean(each.examples >= each.cut) for each in found])),
+        chance=float(np.mean([each.share for each in found])),
+    )
+
+
+def _share_bounds(examples: Array, pool: Array) -> Array:
+    """At each example's score, highest first: a bound on the share of `pool` that is like them.
+
+    If a share s of the pool is, then at least s x recall of the pool passes any cut. The bound
+    allows two standard errors, as the best-bin estimator of Garg and others (2021) does.
+    """
+    recall = np.arange(1, len(examples) + 1) / len(examples)
+    ratio = _pass_ratios(examples, pool)
+    passed = ratio * recall * len(pool)
+    error = ratio * np.sqrt((1 - recall) / (recall * len(examples)) + 1 / (passed + 1))
+    return np.asarray(ratio + 2 * (error + 1 / (recall * len(pool))))[recall >= LEAST_RECALL]
+
+
+class _Estimate(NamedTuple):
+    label: int
+    examples: Array  # Their logits,
+    pool: Array  # and the background's.
+    slope: float  # Of the curve from a logit to the probability that the label applies.
+    intercept: float
+    share: float
+
+    @property
+    def cut(self) -> float:
+        return float(np.quantile(self.pool, 1 - self.share))
+
+
+def _estimates(held_out: HeldOut) -> list[_Estimate]:
+    in_background = held_out.sources == Source.BACKGROUND
+    typical = held_out.applies & (held_out.sources != Source.PICKED)[:, None]
+    found = []
+    for label in np.flatnonzero(typical.any(0)).tolist():
+        logits = held_out.logits[:, label].astype(np.float64)
+        found.append(_estimate(label, logits[typical[:, label]], logits[in_background]))
+    return found
+
+
+def _estimate(label: int, examples: Array, pool: Array) -> _Estimate:
+    """Maximum likelihood for presence-only data, held under the bound that the best bin gives.
+
+    Where the label's probability is p and its share s, an example is p / s times as dense as the
+    background. The likelihood is flat for a label that is hard to learn, and then the bound holds.
+    """
+    from scipy.optimize import brentq, minimize
+
+    def share_of(slope: float, intercept: float) -> float:
+        return float(expit(slope * pool + intercept).mean())
+
+    def loss(line: Array) -> float:
+        scale = len(examples) / len(pool) / share_of(*line)
+        own, others = (scale * expit(line[0] * each + line[1]) for each in (examples, pool))
+        likelihood = np.log(own / (1 + own) + 1e-300).sum() - np.log1p(others).sum()
+        return float((line[0] - USUAL_SLOPE) ** 2 / 2 - likelihood)
+
+    start = USUAL_SLOPE, -USUAL_SLOPE * np.median(examples)
+    slope, intercept = minimize(loss, start, bounds=[(0.5, 4), (-20, 20)]).x.tolist()
+    most = _share_bounds(examples, pool).min()
+    if share_of(slope, intercept) > most:
+        intercept = brentq(lambda each: share_of(slope, each) - most, -500, intercept)
+    return _Estimate(label, examples, pool, slope, intercept, share_of(slope, intercept))
+
+
+def _pass_ratios(examples: Array, pool: Array) -> Array:
+    """At each example's score, highest first: the share of the pool that passes, over recall."""
+    passed = len(pool) - np.searchsorted(np.sort(pool), np.sort(examples)[::-1])
+    recall = np.arange(1, len(examples) + 1) / len(examples)
+    return np.asarray(np.maximum(passed, 0.5) / len(pool) / recall)
+
+
+def _unlabelled(corpus: Corpus, count: int) -> pa.Table:
+    """A random sample, since the buckets and their order come from a hash."""
+    tables = [vectors.SCHEMA.empty_table()]
+    for bucket in corpus.unlabelled():
+        tables.append(vectors.with_terms(bucket))
+        if sum(map(len, tables)) >= count:
+            break
+    return pa.concat_tables(tables)[:count]
