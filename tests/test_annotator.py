@@ -149,7 +149,8 @@ def test_labels_on_every_example_on_one_on_two_and_on_none():
     records = topics(600, labelled=80)
     for n, record in enumerate(records[:80]):
         record["labels"] += ["always"] + ["once"] * (n == 0) + ["twice"] * (n < 2)
-    annotator = fitted(records, label_names={"declared": "w3x1 w3x2 w3x3"})
+    names = {label: label for each in labels(records[:80]) for label in each}
+    annotator = fitted(records, label_names=names | {"declared": "w3x1 w3x2 w3x3"})
     given, order = annotator.predict(texts(HELD_OUT)), annotator.classes_.tolist()
     assert np.mean(["always" in each for each in given]) > 0.99
     assert np.mean([bool({"once", "twice"} & set(each)) for each in given]) < 0.05
@@ -192,7 +193,7 @@ def test_updates_on_one_label_or_on_none_forget_nothing(annotator):
         pickle.loads(pickle.dumps(annotator)),
         annotator.score(texts(TEST), labels(TEST)),
     )
-    updated.partial_fit(
+    updated.set_params(label_names=None).partial_fit(
         [f"gift voucher number {n} expired" for n in range(30)], [["vouchers"]] * 30
     )
     updated.partial_fit(texts(TRAIN[:50]))

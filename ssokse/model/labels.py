@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ssokse.corpus.label_changes import LabelChanges
+from ssokse.corpus.label_checks import ExpectedLabels
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,10 @@ class LabelSet:
     def name_of(self, label: str) -> str:
         """A label that was given no name is its own."""
         return self.names.get(label, label)
+
+    def expected(self, names: Mapping[str, str]) -> ExpectedLabels:
+        """What the labels of documents are checked against, given those of a names file."""
+        return ExpectedLabels(self.changes.read_names(names), self.ids, self.changes)
 
     def extended(self, seen: Iterable[str], names: Mapping[str, str]) -> "LabelSet":
         """With the labels that were `seen` or named, the new ones last, in alphabetical order."""
