@@ -63,7 +63,9 @@ class Annotation:
             command.only,
         )
         carried, files = carry_over(output, files, recipe, command)
-        pieces = split(files, command.layout, int(command.shard_megabytes * 2**20))
+        # The annotations of a file that has gone can be kept only while their whole shard stands.
+        piece_bytes = int(command.shard_megabytes * 2**20)
+        pieces = split(files, command.layout, piece_bytes, apart=command.keep_missing)
         names = [staging.receipt(piece) for piece in pieces]
         receipts = in_parallel(output.finished_receipt, set(names) & output.contents.keys())
         finished = {staging.receipt_named(each.name) for each in receipts if each}

@@ -7,7 +7,7 @@ from hypothesis import settings
 from beam_pipeline.cli import main
 from ssokse import Annotator
 
-from .helpers import NAMES, TRAIN, labels, texts
+from .helpers import NAMES, TRAIN, by_id, documents, labels, published, texts, write_lines
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -76,3 +76,22 @@ def annotate(cli, model, output):
     return lambda *rest: cli(
         "annotate", "--json", "--model", model, "--output", output, "--input", *rest
     )
+
+
+@pytest.fixture
+def archive(tmp_path):
+    for name in "abc":
+        write_lines(tmp_path / "in" / f"{name}.jsonl", documents(20, name))
+    return tmp_path / "in"
+
+
+@pytest.fixture
+def full_run(cli, model, tmp_path):
+    def run(*rest):
+        assert (
+            cli("annotate", "--model", model, "--output", tmp_path / "full", "--input", *rest).code
+            == 0
+        )
+        return by_id(published(tmp_path / "full"))
+
+    return run

@@ -22,9 +22,6 @@ from .helpers import (
     texts,
     write_lines,
 )
-from .test_reruns import archive, full_run
-
-__all__ = ["archive", "full_run"]
 
 
 def test_incremental_scores_only_what_is_new_or_changed(annotate, archive, output, full_run):
@@ -173,3 +170,13 @@ def test_a_swap_is_noticed_and_new_permissions_are_not(annotate, output, tmp_pat
     shutil.copy2(other, one)
     assert annotate(one, "--incremental").json["counts"]["annotated"] == 1
     assert published(output) == full_run(one)
+
+
+def test_a_rolling_window_of_many_small_files_keeps_what_has_gone(annotate, output, tmp_path):
+    days = [write_lines(tmp_path / "in" / f"{n}.jsonl", documents(1, f"{n}-")) for n in range(100)]
+    flags = tmp_path / "in", "--incremental", "--keep-missing"
+    annotate(*flags)
+    days[0].unlink()
+    write_lines(days[-1], documents(2, "99-"))
+    assert annotate(*flags).json["counts"]["annotated"] == 2
+    assert len(published(output)) == 101

@@ -1,12 +1,26 @@
 """`annotate --only` and `--share` write a part of the corpus, and account for the rest."""
 
+import shlex
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from beam_pipeline import share
 from ssokse.inference.share import UNSCORED, ScoreCounts
 
-from .helpers import assert_tidy, documents, manifest, published, read_lines, texts, write_lines
+from .helpers import (
+    TICKETS,
+    assert_tidy,
+    documents,
+    manifest,
+    published,
+    read_lines,
+    texts,
+    write_lines,
+)
+from .test_docs import blocks
 
 
 @pytest.fixture
@@ -80,3 +94,15 @@ def test_mistakes_are_refused(annotate, corpus):
     assert annotate(corpus, "--only", "biling").failed(2, "not one of the model's labels")
     assert annotate(corpus, "--share", 0.1).failed(2, "needs --only")
     assert annotate(corpus, "--only", "app", "--share", 0.1, "--top-k", 1).failed(2, "--top-k")
+
+
+def test_the_recipes(cli, model, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(TICKETS, tmp_path / "tickets"))
+    shutil.copytree(model, "model")  # In place of the page's `train`.
+    script = "".join(blocks("docs/recipes.md", "sh")).replace("\\\n", "")
+    for line in script.splitlines():
+        if line.startswith("ssokse annotate"):
+            assert cli(*shlex.split(line)[1:]).code == 0
+    assert 0 < len(published(Path("billing"))) < 24
+    assert len(published(Path("best"))) == 32
+    assert all("text" in record for record in published(Path("best")))

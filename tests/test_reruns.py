@@ -32,25 +32,6 @@ from .helpers import (
 )
 
 
-@pytest.fixture
-def archive(tmp_path):
-    for name in "abc":
-        write_lines(tmp_path / "in" / f"{name}.jsonl", documents(20, name))
-    return tmp_path / "in"
-
-
-@pytest.fixture
-def full_run(cli, model, tmp_path):
-    def run(*rest):
-        assert (
-            cli("annotate", "--model", model, "--output", tmp_path / "full", "--input", *rest).code
-            == 0
-        )
-        return by_id(published(tmp_path / "full"))
-
-    return run
-
-
 def test_a_smaller_rerun_leaves_none_of_the_old_shards(annotate, archive, output):
     annotate(archive)
     annotate(archive / "a.jsonl", archive / "a.*")

@@ -78,23 +78,21 @@ class Output:
         """Someone who has edited a published shard must not lose that work."""
         listed = {shard.path: shard for shard in shards_of(self.manifest)}
         published_at = self.index.file.modified if self.index else 0.0
-
-        def is_edited(name: str) -> bool:
-            file = self.contents[name]
+        edited, newer = [], []
+        for name, file in self.contents.items():
             if name in listed and file.size != listed[name].bytes:
-                return True
-            if name in listed and file.modified <= published_at:
-                return False  # As in `make`, only a newer file is worth a look.
-            named = re.fullmatch(SHARD_NAME, name.rpartition("/")[2])
-            return bool(named and named["crc"] and int(named["crc"], 16) != _crc(file))
-
-        names = [name for name in self.contents if name in listed or name.startswith(tuple(Kind))]
-        for name, edited in zip(names, in_parallel(is_edited, names), strict=True):
-            if edited:
-                raise UsageError(
-                    f"{self.contents[name].path} has been changed since ssokse wrote it; "
-                    "move it away or delete it, and its input will be scored again"
-                )
+                edited.append(file)
+            elif name in listed and file.modified <= published_at:
+                continue  # As in `make`, only a newer file is worth a look.
+            elif name in listed or name.startswith(tuple(Kind)):
+                newer.append(file)
+        matching = in_parallel(_matches_its_name, newer)
+        edited += (file for file, matches in zip(newer, matching, strict=True) if not matches)
+        if edited:
+            raise UsageError(
+                f"{edited[0].path} has been changed since ssokse wrote it; "
+                "move it away or delete it, and its input will be scored again"
+            )
 
     def publish(self, manifest: Manifest) -> None:
         """Make `manifest` the folder's result. Its new shards are staged. Safe to repeat."""
@@ -170,9 +168,12 @@ def _base(name: str) -> str:
     return name.rpartition("/")[2]
 
 
-def _crc(file: File) -> int:
+def _matches_its_name(file: File) -> bool:
+    named = re.fullmatch(SHARD_NAME, _base(file.path))
+    if not (named and named["crc"]):
+        return True  # Format 1 has nothing to compare.
     crc = 0
     with FILES.open(file) as stream:
         while chunk := stream.read(_CHUNK_BYTES):
             crc = zlib.crc32(chunk, crc)
-    return crc
+    return crc == int(named["crc"], 16)

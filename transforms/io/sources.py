@@ -102,12 +102,17 @@ def find_files(paths: Iterable[str], layout: Layout, ours: Sequence[str] = ()) -
     return sorted(found.values())
 
 
-def split(files: Iterable[File], layout: Layout, piece_bytes: int = PIECE_BYTES) -> list[Piece]:
-    """Pieces, largest first, so that dealing them out in turn balances the workers."""
+def split(
+    files: Iterable[File], layout: Layout, piece_bytes: int = PIECE_BYTES, apart: bool = False
+) -> list[Piece]:
+    """Pieces, largest first, so that dealing them out in turn balances the workers.
+
+    With `apart`, only text files share a piece.
+    """
     files = list(files)
     numeric = _numeric_partitions(files)
     small = {file.path for file in files if file.size < min(SMALL_FILE_BYTES, piece_bytes)}
-    if len(small) < MANY_SMALL_FILES:
+    if apart or len(small) < MANY_SMALL_FILES:
         small = set()
     pieces: list[Piece] = []
     sharing: list[File] = []

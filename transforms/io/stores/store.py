@@ -8,7 +8,7 @@ from ssokse.errors import DataError, SsokseError
 from ssokse.store.files import File, Snapshot
 
 THREADS = 10  # Requests in flight; both clients keep as many connections open.
-CONNECT_SECONDS = 10  # With the retries, a store that never answers fails a run within a minute.
+CONNECT_SECONDS = 10  # With the retries, a store that is unreachable fails a run within a minute.
 READ_SECONDS = 60
 WINDOW_BYTES = 40 << 20  # The most that one request fetches: a default piece, with room to spare.
 SMALL_BYTES = 16 << 10  # An object this small is fetched whole, as a second request costs more.
