@@ -11,7 +11,10 @@ from transforms.io.prepared import FORMAT, INDEX, TRANSFORM_FOLDERS
 from transforms.io.storage import FILES
 
 _HEX = "[0-9a-f]{32}"
-_TRANSFORM = f"({'|'.join(TRANSFORM_FOLDERS)}).+"
+_TRANSFORM = (  # The files that tf.Transform writes.
+    r"transform_fn/((saved_model|fingerprint)\.pb|assets/terms|variables/variables\.[-\w]+)"
+    r"|transformed_metadata/(asset_map|schema\.pbtxt)"
+)
 _IN_PART = rf"([-\w]+\.(arrow|json)|{_TRANSFORM})"
 _PREPARED = FolderKind("prepared data", INDEX, f"vectors-{_HEX}/{_IN_PART}|{_TRANSFORM}", FORMAT)
 _SCRATCH = FolderKind("a scratch folder", INDEX, f"{SCRATCH}/{_HEX}/{_IN_PART}", FORMAT)

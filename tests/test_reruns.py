@@ -81,8 +81,37 @@ def test_a_second_run_on_one_output_is_refused(annotate, archive, output):
 
 
 @pytest.mark.parametrize("can_exchange", [True, False], ids=["linux", "nfs"])
-def test_a_full_disk_at_any_write_leaves_the_old_result_or_the_new(
+def test_no_moment_of_publishing_shows_a_record_twice(
     annotate, archive, output, full_run, monkeypatch, can_exchange
+):
+    results = [full_run(archive, "--top-k", k) for k in (1, 2)]
+    annotate(archive, "--top-k", 1)
+    moments = []  # What a kill would leave behind: by the manifest, and by `cat annotations/*`.
+
+    def watched(real):
+        def call(*arguments, **options):
+            globbed = [each for path in output.glob("annotations/*") for each in read_lines(path)]
+            moments.append((by_id(published(output)), by_id(globbed)))
+            return real(*arguments, **options)
+
+        return call
+
+    with monkeypatch.context() as patch:
+        if not can_exchange:
+            patch.setattr(swap, "_exchanged", lambda *_: False)
+        for name in "replace", "link", "unlink", "fsync":
+            patch.setattr(os, name, watched(getattr(os, name)))
+        assert annotate(archive, "--top-k", 2).code == 0
+    assert [moments[0][1], moments[-1][1]] == results
+    for listed, globbed in moments:
+        assert listed in results
+        assert len({each["id"] for each in globbed}) == len(globbed)
+        assert globbed in results or not can_exchange
+    assert_tidy(output)
+
+
+def test_a_full_disk_at_any_write_leaves_the_old_result_or_the_new(
+    annotate, archive, output, full_run, monkeypatch
 ):
     (archive / "c.jsonl").unlink()
     results = {k: full_run(archive, "--top-k", k) for k in (1, 2)}
@@ -100,9 +129,6 @@ def test_a_full_disk_at_any_write_leaves_the_old_result_or_the_new(
 
     for name in "create", "finish", "write", "write_if_unchanged", "delete":
         monkeypatch.setattr(Storage, name, failing(getattr(Storage, name)))
-    if not can_exchange:
-        monkeypatch.setattr(swap, "_exchanged", lambda *_: False)
-    monkeypatch.setattr(os, "replace", failing(os.replace))
     monkeypatch.setattr(swap, "flush", failing(swap.flush))
     annotate(archive, "--top-k", 2)
     calls = 0
@@ -111,9 +137,6 @@ def test_a_full_disk_at_any_write_leaves_the_old_result_or_the_new(
         calls, failing_call, k = 0, attempt, 1 + attempt % 2
         assert annotate(archive, "--top-k", k).failed(1, "No space left")
         assert by_id(published(output)) in results.values()
-        globbed = by_id(each for path in output.glob("annotations/*") for each in read_lines(path))
-        assert len({each["id"] for each in globbed}) == len(globbed)
-        assert globbed in results.values() or not can_exchange
         assert annotate(archive, "--top-k", k, "--incremental").code == 0
         assert by_id(published(output)) == results[k]
         assert_tidy(output)
