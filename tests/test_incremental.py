@@ -180,3 +180,20 @@ def test_a_rolling_window_of_many_small_files_keeps_what_has_gone(annotate, outp
     write_lines(days[-1], documents(2, "99-"))
     assert annotate(*flags).json["counts"]["annotated"] == 2
     assert len(published(output)) == 101
+
+
+def test_a_result_of_format_1_is_neither_scored_again_nor_doubled(annotate, archive, output):
+    annotate(archive)
+    old = manifest(output) | {"format": 1}
+    for piece in old["pieces"]:
+        del piece["marks"]
+        piece["files"] = [file[:4] for file in piece["files"]]
+        piece["shards"] = {"annotations": piece["shards"][0]}
+    write_lines(output / "manifest.json", [old])
+    assert annotate(archive, "--incremental").json["counts"]["skipped"] == 60
+    assert all(piece["files"][0][4] for piece in manifest(output)["pieces"])  # Their versions.
+
+    write_lines(archive / "a.jsonl", read_lines(archive / "a.jsonl") + documents(1, "new"))
+    moved = archive.rename(archive.with_name("moved"))
+    assert annotate(moved, "--incremental", "--keep-missing").code == 0
+    assert len(published(output)) == 61
