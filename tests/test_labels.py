@@ -36,6 +36,8 @@ JUNK = [
     (["a", "['a', 'b']"], "look like lists"),
     (["a", '{"choices": ["a"]}'], "look like lists"),
     (["0 1 1", "1 0 0"], "0/1 vectors"),
+    (["[ True False]", "[False False]"], "0/1 vectors"),
+    (["WrappedArray(a)"], "look like lists"),
     (["011", "100"], "0/1 vectors"),
     (["a", "NA", "\\N", "-1", " "], "missing value.*--null-labels"),
 ]

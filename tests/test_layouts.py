@@ -50,7 +50,9 @@ def test_a_list_in_a_cell_reads_back_whoever_printed_it(tmp_path_factory, labels
     ("value", "labels"),
     [
         ("billing", ["billing"]),
-        ("a;b", ["a;b"]),
+        ("a;b", ["a", "b"]),
+        ("[a; b]", ["a", "b"]),
+        ("[a] x; [b]", ["[a] x", "[b]"]),
         ("['a' 'b']", ["a", "b"]),
         ("[3 -4]", ["-4", "3"]),
         (0, ["0"]),
@@ -74,7 +76,7 @@ def test_parquet_has_labels_as_numbers_structs_and_maps(saved, tmp_path):
 
 
 def test_a_separator_opens_lists_that_have_no_quotes(saved):
-    path = saved("a.csv", 'text,labels\na,"[x, y]"\nb,"{x,z}"\nc,x\n')
+    path = saved("a.csv", 'text,labels\na,"[x, y]"\nb,"{x,""z""}"\nc,x\n')
     assert said(path, label_separator=",") == [["x", "y"], ["x", "z"], ["x"]]
 
 
@@ -145,6 +147,13 @@ def test_quoting_is_as_the_flag_says(saved):
     stray = saved("a.tsv", 'id\ttext\n1\t"late\n2\tlost\n3\t27"\n')
     assert [d["text"] for d in read(stray, quoting="none")[0]] == ['"late', "lost", '27"']
     assert [d["text"] for d in read(stray, quoting="double")[0]] == ["late\n2\tlost\n3\t27"]
+
+
+def test_the_end_of_a_text_does_not_become_its_label(saved):
+    documents, (rejection,) = read(saved("a.csv", "text,labels\nfee,x\nHello, it is late\n"))
+    assert (len(documents), rejection.position, rejection.labelled) == (1, 3, True)
+    typed = saved("b.csv", "text,labels\nfee, card fee\nlate, late parcel\n")
+    assert said(typed) == [["card fee"], ["late parcel"]]
 
 
 def test_joined_tables_may_order_their_columns_differently(saved):

@@ -44,11 +44,16 @@ NULL_MARKERS = frozenset(
 )
 # Of the labels that hold each separator, the share that must be made of other labels. A large
 # thesaurus has a few by chance ("Economics, Medical"), and most with spaces are plain phrases.
-_JOINED_SHARE = {**dict.fromkeys(",;|#\n\t", 1 / 3), **dict.fromkeys("/+ ", 1 / 2)}
+_JOINED_SHARE = {**dict.fromkeys(",;|#\n\t", 1 / 3), **dict.fromkeys("/+& ", 1 / 2)}
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]{1,3})?").fullmatch
-_BIT = re.compile(r"[01](\.0*)?|true|false", re.IGNORECASE).fullmatch
-_BITS = re.compile(r"[\[(]?\s*[01](\.0*)?([\s,;|]+[01](\.0*)?)+\s*[\])]?|[01]{3,}").fullmatch
-_WRAPPED = re.compile(r"\s*(\[.*\]|\{.*\}|c?\(\s*['\"].*\))\s*", re.DOTALL).fullmatch
+_ENTRY = r"(0(\.[0-9]*)?|1(\.0*)?|[Tt]rue|[Ff]alse)"  # Of a vector, which may hold probabilities.
+_BIT = re.compile(_ENTRY).fullmatch
+_BITS = re.compile(rf"[\[(]?\s*{_ENTRY}([\s,;|]+{_ENTRY})+\s*[\])]?").fullmatch
+_BIT_STRING = re.compile(r"[01]{3,}").fullmatch
+# In brackets, or as Python, R or Scala prints a collection.
+_WRAPPED = re.compile(
+    r"\s*(\[.*\]|\{.*\}|\(\s*['\"].*\)|(c|list|array|List|Set|\w*Array\w*)\(.*\))\s*", re.DOTALL
+).fullmatch
 
 
 @dataclass(frozen=True)
@@ -145,7 +150,10 @@ def _vectors(suspects: set[str], meant: set[str], usage: _Usage) -> Iterator[_Fo
         sizes = usage.columns[0].value_lengths().drop_null().to_numpy()
         if (sizes > 1).sum() <= len(sizes) / 2:
             return
-    elif not all(map(_BITS, usage.labels)) or len(set(map(len, usage.labels))) > 1:
+    elif all(map(_BIT_STRING, usage.labels)):
+        if len(set(map(len, usage.labels))) > 1:
+            return
+    elif not all(map(_BITS, usage.labels)):
         return
     yield _Found(
         suspects,

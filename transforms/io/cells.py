@@ -15,6 +15,7 @@ from transforms.io.json_text import DECODER
 SEPARATOR = ";"
 _FORMULA = re.compile(r"[\t\r]|\s*[-+=@]").match
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?").fullmatch
+_BRACKETED = re.compile(r"\[[^][]*\]|\{[^{}]*\}").fullmatch
 _NOT_A_LITERAL = ValueError, SyntaxError, TypeError, RecursionError, MemoryError
 
 _ITEM = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++(?:\.\d*+)?+"""
@@ -54,7 +55,7 @@ def label_cell(labels: Sequence[str], separator: str = SEPARATOR) -> str:
     return cell
 
 
-def labels_in_cell(cell: str, separator: str | None) -> Any:
+def labels_in_cell(cell: str, separator: str) -> Any:
     """A list or an object as JSON, Python or NumPy writes it, or else the separated labels.
 
     None for an empty cell, which is an unlabelled document.
@@ -62,9 +63,10 @@ def labels_in_cell(cell: str, separator: str | None) -> Any:
     cell = cell.strip()
     if cell.endswith(("]", "}", ")")) and (collection := _collection(cell)) is not None:
         return collection
-    if separator and separator != SEPARATOR and cell[:1] + cell[-1:] in ("[]", "{}"):
-        cell = cell[1:-1]  # Spark prints [a, b], and PostgreSQL {a,b}.
-    parts = cell.split(separator) if separator else [cell]
+    parts = cell.split(separator)
+    # Spark prints [a, b], and PostgreSQL {a,"b c"}. With no sign of a list, [a] may be a label.
+    if _BRACKETED(cell) and (separator != SEPARATOR or len(parts) > 1):
+        parts = [part.strip(' "') for part in cell[1:-1].split(separator)]
     return [label for label in map(str.strip, parts) if label] or None
 
 

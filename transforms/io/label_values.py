@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ import numpy as np
 
 from ssokse.errors import DataError
 from ssokse.layout import EmptyLabels, Layout
-from transforms.io.cells import labels_in_cell
+from transforms.io.cells import SEPARATOR, labels_in_cell
 from transforms.io.json_text import Number
 from transforms.io.records import Origin
 
@@ -35,8 +35,9 @@ class Said(NamedTuple):
     origin: Origin
 
 
-def from_fields(labels: Any, not_labels: Any, layout: Layout, separator: str | None) -> Said:
+def from_fields(labels: Any, not_labels: Any, layout: Layout) -> Said:
     """From the values of the label field and of the field of labels that do not apply."""
+    separator = layout.label_separator or SEPARATOR
     labels, not_labels = _parsed(labels, separator), _parsed(not_labels, separator)
     denied = _listed(not_labels, layout.not_label_field, layout)
     if isinstance(labels, Mapping):
@@ -78,7 +79,7 @@ def _tick(label: str, word: str) -> bool | None:
     )
 
 
-def _parsed(value: Any, separator: str | None) -> Any:
+def _parsed(value: Any, separator: str) -> Any:
     if isinstance(value, str) and not isinstance(value, Number):
         return labels_in_cell(value, separator)
     if isinstance(value, bool):  # A column of yes or no, as the labels 1 and 0.
@@ -115,10 +116,11 @@ def _label(item: Any, name: str, layout: Layout) -> str:
     return str(item)
 
 
-def _refuse_vector(items: Iterable[Any], name: str) -> None:
+def _refuse_vector(items: Collection[Any], name: str) -> None:
     """Only 0 and 1, with a repeat: as a set, [0, 1, 1] would be the labels 0 and 1."""
     words = [str(int(item) if isinstance(item, bool) else item) for item in items]
-    if BITS.issuperset(words) and len(set(words)) < len(words):
+    booleans = any(isinstance(item, bool) for item in items)
+    if BITS.issuperset(words) and (booleans or len(set(words)) < len(words)):
         raise DataError(
             f"{name!r} is a 0/1 vector, which does not say what its places stand for; list the "
             "labels that apply, or give each a column and pass --label-columns"

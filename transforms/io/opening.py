@@ -27,6 +27,7 @@ _SIGNATURES = {
     rb"BZh[1-9]1AY&SY": "bzip2-compressed; end its name in .bz2",
     rb"\xfd7zXZ\0": "xz-compressed; end its name in .xz",
     rb"\x28\xb5\x2f\xfd": "zstd-compressed; end its name in .zst",
+    rb'\x04"M\x18|\xff\x06\0\0sNaPpY': "compressed with LZ4 or Snappy; use gzip or zstd",
     rb"PAR1[\0-\x1f]": "Parquet; pass --format parquet",
     rb"PK\x03\x04": "a zip archive or a workbook; unpack it, or pass --format xlsx",
     rb"\xd0\xcf\x11\xe0": "an old or encrypted Office file; save it as .xlsx or .csv",

@@ -10,7 +10,6 @@ import pyarrow as pa
 from ssokse.errors import DataError
 from ssokse.layout import Format, Layout
 from transforms.io import json_text, label_values
-from transforms.io.cells import SEPARATOR
 from transforms.io.fields import ABSENT, look_up, named_fields, partitions, plain, value_of
 from transforms.io.json_text import Number
 from transforms.io.records import (
@@ -192,10 +191,7 @@ class Parser:
         if layout.label_columns:
             ticks = dict(zip(layout.label_columns, values, strict=True))
             return label_values.from_ticks(ticks, layout)
-        separator = layout.label_separator
-        if self.format != Format.JSONL:  # JSON has lists, so its strings need not stand for them.
-            separator = separator or SEPARATOR
-        return label_values.from_fields(values[0], values[1], layout, separator)
+        return label_values.from_fields(values[0], values[1], layout)
 
     def _refuse_own_output(self, header: Iterable[str], place: str = "") -> None:
         if self.sheet or self.layout.trust_annotations or self.layout.label_columns:

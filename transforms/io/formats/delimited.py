@@ -147,7 +147,12 @@ class _Rows:
         if self.width == 1:
             return False
         if self.delimiter == "\t":  # Text seldom holds a tab, so most lines are evidence enough.
-            return sum(line.count("\t") == self.width - 1 for line in lines) > len(lines) / 2
+            whole = [line.count("\t") == self.width - 1 for line in lines]
+            if sum(whole) > len(lines) / 2:
+                return True
+            # Rows may leave out their last cells, if those are empty.
+            rest = [0 < line.lstrip().count("\t") < self.width for line in lines[1:]]
+            return whole[0] and sum(rest) > len(rest) / 2
         if "".join(lines).count('"') > 2 or len(lines) == self.width == 2:
             return False  # Whatever wrote it knows about quotes, or it may well be chance.
         # In prose a space follows a comma.

@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,10 +19,10 @@ from transforms.io.columns import Columns, from_columns, partition_columns, posi
 from transforms.io.fields import ABSENT, look_up, look_up_column, outer_names, value_of
 from transforms.io.formats.json_shapes import BLANK, MAX_DEPTH, OBJECT, TOO_DEEP, line_kinds
 from transforms.io.parser import Parser
-from transforms.io.records import WHOLE_RECORD, Batch, Problem, Record, Row, undecodable
+from transforms.io.records import WHOLE_RECORD, Batch, Problem, Row, undecodable
 
 SURELY_MISNAMED = 20  # Records in a row without the text, which chance nulls do not explain.
-SEVERAL = 3  # Texts in a line that cannot be parsed. With fewer, it is a record cut short.
+SEVERAL = 3  # Texts in a bad line. Two may be only a record that was cut short, and the next.
 # An escaped backslash or a surrogate pair, which stay; or half a pair, as when an emoji is cut.
 _SURROGATES = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
 
@@ -43,13 +44,14 @@ class BlockReader:
             if whole := self._whole_records(block, bounds, lines, positions[lines], columns):
                 return from_columns(columns, self.parser, positions[lines], whole)
 
-        rows: list[Row] = []
-        for line in lines.tolist():
-            position = int(positions[line])
-            record = self._record(block[bounds[line] : bounds[line + 1]], kinds[line], position)
-            if record is not None:
-                rows.append((position, record))
-        return self.parser.from_rows(self._with_texts(rows))
+        texts = (block[bounds[line] : bounds[line + 1]] for line in lines)
+        parsed = [
+            _Line(position, text, self._value(text, kind))
+            for position, text, kind in zip(
+                positions[lines].tolist(), texts, kinds[lines], strict=True
+            )
+        ]
+        return self.parser.from_rows(self._rows([x for x in parsed if x.value is not ABSENT]))
 
     def _columns(self, block: bytes, count: int) -> Columns | None:
         """The wanted fields that occur, or None unless Arrow is sure to read what `json` would."""
@@ -120,93 +122,100 @@ class BlockReader:
             records = json_text.with_members(records, members)
         return {WHOLE_RECORD: pa.ExtensionArray.from_storage(json_text.JSON, records)}
 
-    def _record(self, line: bytes, kind: int, position: int) -> Record | None:
-        """None for a line that is blank."""
-        runs_on = False  # Whether more follows a whole value.
+    def _value(self, line: bytes, kind: int) -> Any:
+        """The line's JSON value, a `_Malformed`, or ABSENT if it is blank."""
+        encoding = self.parser.layout.encoding
+        if kind == TOO_DEEP:
+            return _Malformed(f"the record is nested deeper than the limit of {MAX_DEPTH} levels")
         try:
-            if kind == TOO_DEEP:
-                reason = f"the record is nested deeper than the limit of {MAX_DEPTH} levels"
-                return self._problem(line, reason)
             text = line.decode().lstrip("\ufeff")
-            if not text.strip():
-                return None
             if "\\u" in text:
                 text = _SURROGATES.sub(lambda found: found[1] or "\ufffd", text)
-            value = json_text.DECODER.decode(text)
-            if isinstance(value, dict):
-                return value
-            reason = "the line is not a JSON object; JSON Lines has one object a line"
+            return json_text.DECODER.decode(text) if text.strip() else ABSENT
         except UnicodeError:
-            reason = undecodable(self.parser.layout.encoding)
+            return _Malformed(undecodable(encoding))
         except json.JSONDecodeError as error:
-            fault = error.msg.removesuffix(" at")
+            if line.count(b"\0") > len(line) // 4 and line.strip(b"\0\r\n"):  # As in UTF-16.
+                return _Malformed(undecodable(encoding))
+            fault, runs_on = error.msg.removesuffix(" at"), error.msg == "Extra data"
             reason = f"the line is not valid JSON: {fault} at column {error.colno}"
-            runs_on = error.msg == "Extra data"
             if runs_on or line.strip() in (b"[", b"{"):
                 reason += "; JSON Lines has one whole object a line"
-            if line.count(b"\0") > len(line) // 4 and line.strip(b"\0\r\n"):  # As in UTF-16.
-                reason = undecodable(self.parser.layout.encoding)
-        texts = line.count(_key(self.parser.layout.text_field[0].split(".")[-1]))
-        if texts >= SEVERAL and (runs_on or line.lstrip().startswith(b"[")):
-            raise self._many_records(position, reason)
-        return self._problem(line, reason)
+            return _Malformed(reason, one_record=not runs_on and line.lstrip().startswith(b"{"))
 
-    def _with_texts(self, rows: list[Row]) -> Iterator[Row]:
+    def _rows(self, lines: list["_Line"]) -> Iterator[Row]:
         """Spark leaves out a field that is null, so a record may lack its text and be sound.
 
         It is, if it has no field that the records with a text lack: that field might be the text.
         """
         parser, names = self.parser, self.parser.layout.text_field
-        lacking = []
-        for position, record in rows:
-            if isinstance(record, Problem):
-                continue
-            text = look_up(record, names[0])
-            if isinstance(text, dict) and text and all(map(str.isdigit, text)):
-                raise self._many_records(position, 'in pandas, write it with orient="records"')
-            if text is not ABSENT or any(look_up(record, name) is not ABSENT for name in names):
-                self.fields_beside_text.update(record)
-            else:
-                lacking.append((position, record))
+        lacking = {}
+        for line in lines:
+            if isinstance(line.value, dict):
+                if all(look_up(line.value, name) is ABSENT for name in names):
+                    lacking[line.position] = line.value
+                else:
+                    self.fields_beside_text.update(line.value)
         if lacking:  # Arrow skipped the other fields, so its first record speaks for them.
             first = self.sound_block.lstrip().partition(b"\n")[0]
             self.fields_beside_text.update(json_text.DECODER.decode(first.decode() or "{}"))
         if not self.fields_beside_text and len(lacking) >= SURELY_MISNAMED:
-            found = dict.fromkeys(name for _, record in lacking for name in record)
+            found = dict.fromkeys(name for record in lacking.values() for name in record)
             raise DataError(f"{parser.file} has {parser.lacking(names[0], found)}")
 
-        usual = self.fields_beside_text | outer_names(parser.fields)
-        refused = {}
-        for position, record in lacking:
-            if not (self.fields_beside_text and usual.issuperset(record)):
-                self._refuse_wrapper(position, record)
-                labelled = any(value_of(record, n) is not None for n in parser.label_fields)
-                reason = f"the record has {parser.lacking(names[0], record)}"
-                refused[position] = Problem(reason, labelled)
-        return ((position, refused.get(position, record)) for position, record in rows)
-
-    def _refuse_wrapper(self, position: int, record: Any) -> None:
-        """Refuse {"data": [...]} and its like, whose many documents would count as one."""
-        name = self.parser.layout.text_field[0]
-        for key, value in [("", record), *record.items()]:
-            items = list(value.values()) if isinstance(value, dict) else value
-            if not isinstance(items, list) or len(items) < 2:
+        usual = self.fields_beside_text and self.fields_beside_text | outer_names(parser.fields)
+        for line in lines:
+            value = line.value
+            if isinstance(value, _Malformed):
+                reason = value.reason
+            elif not isinstance(value, dict):
+                reason = "the line is not a JSON object"
+            elif line.position in lacking and not (usual and usual.issuperset(value)):
+                reason = f"the record has {parser.lacking(names[0], value)}"
+            elif isinstance(value_of(value, names[0]), list | dict):
+                reason = f"{names[0]!r} must be text"
+            else:
+                yield line.position, value
                 continue
-            documents = all(look_up(item, name) is not ABSENT for item in items)
-            table = name in record.get("columns", ()) and all(isinstance(x, list) for x in items)
-            if documents or table:
-                where = f" in {key!r}" if key else ""
-                advice = f"write the {len(items):,}{where} as an array of objects, or one a line"
-                raise self._many_records(position, advice)
+            if self._holds_many(line, alone=len(lines) == 1 and not self.sound_block):
+                raise DataError(
+                    f"{parser.file}, {parser.unit} {line.position} seems to hold many records "
+                    f"({reason}); write an object a line or an array of objects, as pandas does "
+                    'with orient="records"'
+                )
+            yield line.position, Problem(reason, self._mentions_labels(line.text))
 
-    def _many_records(self, position: int, reason: str) -> DataError:
-        place = f"{self.parser.file}, {self.parser.unit} {position}"
-        return DataError(f"{place} holds many records where one should be: {reason}")
+    def _holds_many(self, line: "_Line", alone: bool) -> bool:
+        """Whether a bad line is {"data": [...]} or its like, which must not count as one record."""
+        value, name = line.value, self.parser.layout.text_field[0]
+        if isinstance(value, _Malformed) and value.one_record:
+            return False
+        if line.text.count(_key(name.split(".")[-1])) >= SEVERAL:
+            return True
+        if not alone or not isinstance(value, list | dict):
+            return False
+        if isinstance(value, list) or isinstance(value_of(value, name), list | dict):
+            return True
+        # Rows or objects, in the record or in one of its fields.
+        collections = (x for x in (value, *value.values()) if isinstance(x, list | dict))
+        members = (list(x.values() if isinstance(x, dict) else x) for x in collections)
+        return any(len(x) > 1 and all(isinstance(y, list | dict) for y in x) for x in members)
 
-    def _problem(self, line: bytes, reason: str) -> Problem:
+    def _mentions_labels(self, line: bytes) -> bool:
         names = (re.escape(name.split(".")[-1].encode()) for name in self.parser.label_fields)
-        labelled = re.search(rb'(%b)"\s*:\s*(?!null|\s)' % b"|".join(names), line)
-        return Problem(reason, bool(labelled))
+        return bool(re.search(rb'(%b)"\s*:\s*(?!null|\s)' % b"|".join(names), line))
+
+
+@dataclass(frozen=True)
+class _Malformed:
+    reason: str
+    one_record: bool = True  # Whether the line is surely no more than that.
+
+
+class _Line(NamedTuple):
+    position: int
+    text: bytes
+    value: Any
 
 
 def _key(name: str) -> bytes:

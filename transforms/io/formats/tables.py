@@ -1,8 +1,10 @@
 """Rows of cells under a header, whether a CSV file or a workbook held them."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
+from typing import NamedTuple
 
 from ssokse.errors import DataError
 from ssokse.layout import Format
@@ -15,6 +17,7 @@ from transforms.io.records import Batch, Problem, Record, Row
 # A review sheet repeats each id behind these letters, which a spreadsheet leaves as text.
 SHEET_KEY, SHEET_PREFIX, SHEET_SUFFIX = "ssokse_key", "id(", ")"
 HEADER_SEARCH = 30  # Rows in which the header may stand, under a title or notes.
+_PROSE = re.compile(r" [^\s;\[]+ [^;]+").fullmatch  # Several words, after a space.
 
 Cells = tuple[int, list[str] | Problem]  # With the row's number, as a spreadsheet shows it.
 
@@ -69,16 +72,31 @@ def read(rows: Iterator[Cells], parser: Parser) -> Iterator[Batch]:
 
 def _records(rows: Iterator[Cells], table: "_Table") -> Iterator[Row]:
     top = list(islice(rows, HEADER_SEARCH))
-    lengths = [len(cells) for _, cells in top if not isinstance(cells, Problem) and any(cells)]
-    # Some programs end every row but the header with a delimiter. On one row, it is a mistake.
-    padded = lengths[0] if len(lengths) > 1 and len(set(lengths)) == 1 else 0
+    habits = _Habits.of(
+        [cells for _, cells in top if isinstance(cells, list) and any(cells)], table
+    )
     for number, cells in chain(top, rows):
         if isinstance(cells, Problem):
             yield number, cells._replace(labelled=bool(table.label_places))
         elif table.is_header(cells):  # Files that were joined may order their columns differently.
             table = _Table(cells, table.parser)
-        elif any(map(str.strip, cells)) and (record := table.record(cells, padded)):
+        elif any(map(str.strip, cells)) and (record := table.record(cells, habits)):
             yield number, record
+
+
+class _Habits(NamedTuple):
+    """What a table's top rows all do, which in one row alone would be a mistake."""
+
+    length: int | None  # Some programs end every row but the header with a delimiter.
+    spaced_labels: bool  # Some people type a space after each comma.
+
+    @classmethod
+    def of(cls, top: list[list[str]], table: "_Table") -> "_Habits":
+        lengths = {len(cells) for cells in top}
+        labels = list(filter(str.strip, map(table.label_after_text, top)))
+        spaced = all(cell.startswith(" ") for cell in labels)
+        uniform = len(top) > 1 and len(lengths) == 1
+        return cls(lengths.pop() if uniform else None, spaced)
 
 
 class _Table:
@@ -99,16 +117,28 @@ class _Table:
         names = set(map(plain, cells)) - {""}
         return names == self.names or len(names & self.names & _wanted(self.parser)) > 1
 
-    def record(self, cells: list[str], padded: int) -> Record | None:
+    def label_after_text(self, cells: list[str]) -> str:
+        """The label cell, if a comma in the text would shift the text's end into it."""
+        parser = self.parser
+        place = self.places.get(parser.layout.text_field[-1], -2) + 1
+        follows = parser.format == Format.CSV and self.label_places[:1] == [place]
+        return cells[place] if follows and place < len(cells) else ""
+
+    def record(self, cells: list[str], habits: _Habits) -> Record | None:
         parser = self.parser
         if parser.format == Format.XLSX:  # No delimiter can have shifted its cells.
             cells = cells[: self.length] + [""] * (self.length - len(cells))
         extra = cells[self.length :]
-        if len(cells) < self.width or (extra and (len(cells) != padded or "".join(extra).strip())):
+        is_padding = len(cells) == habits.length and not "".join(extra).strip()
+        if len(cells) < self.width or (extra and not is_padding):
             # A stray delimiter shifts the cells, so labels may be counted from either end.
             near = [n + shift for n in self.label_places for shift in (0, len(cells) - self.length)]
             labelled = any(cells[n].strip() for n in near if 0 <= n < len(cells))
             return Problem(f"the row has {len(cells)} cells and the header {self.width}", labelled)
+        label = self.label_after_text(cells)
+        if _PROSE(label) and (extra or not habits.spaced_labels):
+            reason = f"the label {label[:60]!r} looks like the end of the text; quote a text that "
+            return Problem(reason + "has a comma, or remove the space before the label", True)
         record = {name: cells[place] for name, place in self.places.items() if place < len(cells)}
         if not record.get(parser.id_field):
             record.pop(parser.id_field, None)

@@ -1,5 +1,6 @@
 """A .txt file: one document, unless it plainly holds many."""
 
+import csv
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,6 +8,7 @@ from typing import BinaryIO
 
 from ssokse.errors import DataError
 from ssokse.layout import Format
+from transforms.io.fields import plain
 from transforms.io.formats import delimited, jsonl, lines, tables
 from transforms.io.opening import decoded, head_text
 from transforms.io.parser import Parser
@@ -23,9 +25,9 @@ def read(stream: BinaryIO, parser: Parser) -> Iterator[Batch]:
             return jsonl.read(stream, replace(parser, format=Format.JSONL), 0, None)
         if delimited.has_header(top, parser):
             return delimited.read(stream, replace(parser, format=Format.TSV))
-        if _is_tab_separated(top):
+        if _is_table(top, parser):
             raise DataError(
-                f"{parser.file} looks like a tab-separated table, but no header row names "
+                f"{parser.file} looks like a table, but no header row names "
                 f"{parser.layout.text_field[0]!r}; add one or pass --text-field, or pass "
                 "--format text if each file is one document"
             )
@@ -39,10 +41,18 @@ def _is_json(start: str, parser: Parser) -> bool:
     return bool(re.match(r'\s*\[?\s*\{\s*"', start) and re.search(rf'"{name}"\s*:', start))
 
 
-def _is_tab_separated(top: list[str]) -> bool:
-    """Whether every line has the same number of tabs. One that indents a line does not count."""
-    rows = [line for line in top if line.strip()]
-    if len(rows) > 2:
-        rows.pop()  # It may be cut short.
-    tabs = {line.count("\t") if "\t" in line.lstrip() else 0 for line in rows}
-    return len(rows) > 1 and len(tabs) == 1 and 0 not in tabs
+def _is_table(top: list[str], parser: Parser) -> bool:
+    """Whether all rows are as wide as the first. Commas count only under a name that we know."""
+    known = {plain(parser.id_field), plain(parser.layout.label_field)}
+    lines = [line for line in top if line.strip()]
+    for delimiter in delimited.DELIMITERS:
+        if not lines or delimiter not in lines[0].lstrip():  # A tab that indents does not count.
+            continue
+        for quoting in csv.QUOTE_MINIMAL, csv.QUOTE_NONE:
+            rows = list(csv.reader(lines, delimiter=delimiter, quoting=quoting))
+            if len(rows) > 2:
+                rows.pop()  # It may be cut short.
+            uniform = len(rows) > 1 and len(set(map(len, rows))) == 1
+            if uniform and (delimiter == "\t" or known.intersection(map(plain, rows[0]))):
+                return True
+    return False
