@@ -21,6 +21,8 @@ from transforms.io.records import (
     TEXT_COLUMNS,
     Batch,
     Origin,
+    Problem,
+    Record,
 )
 
 Columns = Mapping[str, pa.Array]
@@ -142,12 +144,12 @@ def _label_lists(lists: pa.Array, parser: Parser) -> pa.Array:
 
 def _row_by_row(columns: Columns, kept: Columns, parser: Parser, positions: Array) -> list[Batch]:
     values = zip(*map(_python_values, columns.values()), strict=True)
-    records = [dict(zip(columns, row, strict=True)) for row in values]
+    records: list[Record] = [dict(zip(columns, row, strict=True)) for row in values]
     for name, column in kept.items():
-        if not _is_valid(column):  # Rejected by way of its text, which cannot be encoded either.
+        if not _is_valid(column):
             for row in range(len(column)):
                 if not _is_valid(column[row : row + 1]):
-                    records[row][parser.layout.text_field[0]] = "\udc80" + name
+                    records[row] = Problem(f"{name!r} is not valid Unicode", labelled=True)
     plain = replace(parser, layout=replace(parser.layout, keep_field=(), keep_all_fields=False))
     return list(plain.from_rows(zip(positions.tolist(), records, strict=True)))
 

@@ -80,6 +80,8 @@ def _tick(label: str, word: str) -> bool | None:
 
 
 def _parsed(value: Any, separator: str) -> Any:
+    if value is None:
+        return None
     if isinstance(value, str) and not isinstance(value, Number):
         return labels_in_cell(value, separator)
     if isinstance(value, bool):  # A column of yes or no, as the labels 1 and 0.
@@ -94,8 +96,11 @@ def _listed(value: Any, name: str, layout: Layout) -> list[str] | None:
         return None
     if not isinstance(value, list | tuple | set | np.ndarray):
         raise DataError(f"{name!r} must be a label or a list of labels")
-    _refuse_vector(value, name)
-    labels = {_label(item, name, layout) for item in value}
+    if all(type(item) is str and item and item not in BITS for item in value):
+        labels = set(value)  # By far the commonest case, in which nothing needs a closer look.
+    else:
+        _refuse_vector(value, name)
+        labels = {_label(item, name, layout) for item in value}
     if labels and labels.issubset(layout.null_labels):
         return None
     return sorted(labels.difference(layout.null_labels))
