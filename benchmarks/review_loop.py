@@ -10,7 +10,9 @@ from matplotlib.figure import Figure
 
 from benchmarks import corpora
 from benchmarks.corpora import Corpus, header, row
+from pipeline_options.commands.select import Select
 from ssokse import Annotator, selection
+from ssokse.corpus.vectors import Source
 from ssokse.inference.scoring import Scorer
 from ssokse.model.model import Model
 
@@ -19,11 +21,13 @@ ROUND, ROUNDS, REPEATS = 200, 4, 3
 FIXED: dict[str, Any] = {"lambda3": 0.15, "steps": 60}
 
 
-def selected(corpus: Corpus, ids: set[str], model: Model, seed: int) -> set[str]:
+def selected(corpus: Corpus, ids: set[str], model: Model, seed: int) -> dict[str, Source]:
+    """The ids on a review sheet, and how each was chosen."""
     rest = pa.RecordBatch.from_pylist([r for r in corpus.train if r["id"] not in ids])
     scorer = Scorer(model)
     pool = selection.pool([selection.drawn(rest, scorer, seed)], selection.pool_size(ROUND))
-    return set(selection.choose(pool, ROUND, scorer, model.settings)["id"].to_pylist())
+    sheet = selection.choose(pool, ROUND, scorer, model.settings, Select.random_share).to_pylist()
+    return {each["id"]: Source.RANDOM if each["random"] else Source.PICKED for each in sheet}
 
 
 def selected_curve(corpus: Corpus, seed: int) -> list[float]:
@@ -32,7 +36,7 @@ def selected_curve(corpus: Corpus, seed: int) -> list[float]:
         annotator = corpora.trained(corpus, ids, seed=seed, **FIXED)
         curve.append(corpora.measure_ours(corpus, annotator)[2])
         if done < ROUNDS:
-            ids |= selected(corpus, ids, annotator.model_, seed)
+            ids |= selected(corpus, ids, annotator.model_, seed).keys()
     return curve
 
 

@@ -33,6 +33,7 @@ _FOR_READING_LABELS = (
 _FOR_KEEPING_FIELDS = ("keep_field", "keep_all_fields", "keep_prefix")
 _UNUSED = {
     "annotate": _FOR_READING_LABELS,
+    "calibrate": _FOR_KEEPING_FIELDS,
     "evaluate": _FOR_KEEPING_FIELDS,
     "inspect": (*_FOR_KEEPING_FIELDS, "max_rejected"),
     "prepare": _FOR_KEEPING_FIELDS,

@@ -6,7 +6,7 @@ import pyarrow as pa
 from ssokse import Annotator, selection
 from ssokse.settings import Settings
 
-from .helpers import TICKETS, TRAIN, topics, write_lines
+from .helpers import TICKETS, TRAIN, documents, topics, write_lines
 from .test_formats import read
 
 
@@ -37,8 +37,8 @@ def test_a_sheet_survives_a_spreadsheet_and_only_filled_rows_count(cli, model, t
         writer.writerows(
             row | {"id": 7, "labels": "" if "2020" in row["id"] else "app; billing"} for row in rows
         )
-    documents, _ = read(sheet, id_field="key", text_field=("body",), label_field="tags")
-    assert {each["id"]: each["labels"] for each in documents} == {
+    found, _ = read(sheet, id_field="key", text_field=("body",), label_field="tags")
+    assert {each["id"]: each["labels"] for each in found} == {
         key: ["app", "billing"] for key in ids[:4]
     }
     assert cli("select", *flags).failed(2, "has been changed")
@@ -106,3 +106,24 @@ def test_the_greedy_updates_equal_conditioning_from_scratch():
         expected.append(best := gains.argmax())
         left = left - np.outer(left[best], left[best]) / (left[best, best] + noise[best])
     assert selection._greedy(covariance, noise, 10) == expected
+
+
+def test_a_fifth_of_a_sheet_is_a_marked_sample_that_ignores_the_model(cli, model, tmp_path):
+    sheet, corpus = tmp_path / "sheet.csv", TICKETS / "train.jsonl"
+    flags = "--model", model, "--input", corpus, "--count", 30, "--output", sheet, "--json"
+    assert cli("select", *flags).json["random"] == 6
+    mixed = rows_of(sheet)
+    assert [row["ssokse_draw"] for row in mixed[:15]].count("random") == 3
+    assert cli("select", *flags, "--random-share", 1).json["random"] == 30
+    random = [row["id"] for row in mixed if row["ssokse_draw"] == "random"]
+    assert [row["id"] for row in rows_of(sheet)[:6]] == random
+
+
+def test_the_random_part_is_as_easy_as_the_corpus_and_the_picks_are_not(annotator):
+    scorer = annotator._scorer
+    everything = selection.drawn(pa.RecordBatch.from_pylist(documents(3000)), scorer, 0)
+    sheet = selection.choose(selection.pool([everything], 1000), 300, scorer, Settings(), 0.5)
+    harder = sheet["doubt"].to_numpy() > np.median(everything["doubt"])
+    random = sheet["random"].to_numpy()
+    assert 0.4 < harder[random].mean() < 0.6
+    assert harder[~random].mean() > 0.8

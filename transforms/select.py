@@ -15,13 +15,13 @@ from ssokse.store import versions
 from transforms.io.cells import SEPARATOR, as_cell, csv_text, label_cell
 from transforms.io.formats.tables import SHEET_KEY, SHEET_PREFIX, SHEET_SUFFIX
 from transforms.io.json_text import as_text
-from transforms.io.records import Batch, kept_columns
+from transforms.io.records import PICKED, RANDOM, SHEET_DRAW, Batch, kept_columns
 from transforms.io.storage import FILES
 from transforms.io.writers import by_field, renamed
 from transforms.smallest import KeepSmallest
 
 CELL_LENGTH = 32_000  # A spreadsheet's cell holds little more.
-HEADER = SHEET_KEY, "id", "suggested", "labels", "text"
+HEADER = SHEET_KEY, "id", "suggested", "labels", "text", SHEET_DRAW
 
 
 class DrawPool(beam.PTransform):  # type: ignore[misc]
@@ -97,11 +97,11 @@ def sheet(
     fields = {(each.id, each.text): each.fields for each in sorted(contexts, key=str)}
     names = list(dict.fromkeys(name for each in fields.values() for name in each))
     rows = []
-    for key, text, hint in zip(
-        picked["id"].to_pylist(), picked["text"].to_pylist(), suggested, strict=True
-    ):
+    for row, hint in zip(picked.to_pylist(), suggested, strict=True):
+        key, text, draw = row["id"], row["text"], RANDOM if row["random"] else PICKED
         context = fields.get((key, text), {})
-        texts = (as_cell((each or "")[:CELL_LENGTH]) for each in [text, *map(context.get, names)])
+        texts = [text, draw, *map(context.get, names)]
+        texts = [as_cell((each or "")[:CELL_LENGTH]) for each in texts]
         rows.append([SHEET_PREFIX + key + SHEET_SUFFIX, as_cell(key), hint, "", *texts])
     header = [*HEADER, *map(as_cell, names)]
     # It is read back beside the corpus, in one encoding. Excel needs the mark to see UTF-8.

@@ -25,7 +25,7 @@ from transforms.io.records import Batch
 from transforms.io.sources import Piece
 from transforms.io.storage import FILES, absolute
 from transforms.read import ReadDocuments, read_piece
-from transforms.select import Context, DrawPool, FindContext, sheet
+from transforms.select import HEADER, Context, DrawPool, FindContext, sheet
 from transforms.survey import SettleLabels, SurveyCorpus
 
 
@@ -52,23 +52,24 @@ def run(command: Select) -> dict[str, Any]:
             picked | "Write" >> beam.Map(_write, beam.pvalue.AsList(contexts), command, version)
 
         job.run("Selecting", build)
-        rows = _rows(output, command)
-        return {"output": output, "selected": sum(len(batch.documents) for batch in rows)}
+        selected = sum(len(batch.documents) for batch in _rows(output, command))
+        random = selection.random_count(selected, command.random_share)
+        return {"output": output, "selected": selected, "random": random}
 
 
 def describe(result: dict[str, Any]) -> str:
     return (
-        f"Wrote {counted(result['selected'], 'document')} to {result['output']}. "
-        "Fill in its labels column ([] if none applies),\n"
+        f"Wrote {counted(result['selected'], 'document')} to {result['output']}, "
+        f"{result['random']:,} of them drawn at random to measure the model by.\n"
+        "Fill in its labels column ([] if none applies), "
         "then add the file to the --input of `ssokse train`."
     )
 
 
 def _choose(pool: pa.Table, command: Select, version: versions.Version | None) -> pa.Table:
     scorer = Scorer(versions.load(version, FILES)) if version else None
-    picked = selection.choose(
-        pool, command.count, scorer, Settings(command.language, seed=command.seed)
-    )
+    settings = Settings(command.language, seed=command.seed)
+    picked = selection.choose(pool, command.count, scorer, settings, command.random_share)
     if not len(picked):
         raise DataError("the input has no unlabelled document with a usable term")
     return picked
@@ -98,7 +99,7 @@ def _is_blank_sheet(data: bytes) -> bool:
     except csv.Error:
         return False
     return (
-        rows[:1] == [[SHEET_KEY, "id", "suggested", "labels", "text"]]
-        and all(len(row) == 5 and row[2:4] == ["", ""] for row in rows[1:])
+        rows[:1] in ([list(HEADER)], [list(HEADER[:-1])])  # Format 1 had no random part.
+        and all(len(row) == len(rows[0]) and row[2:4] == ["", ""] for row in rows[1:])
         and csv_text(rows) == text
     )

@@ -2,6 +2,7 @@
 
 from pipeline_options.commands.annotate import Annotate
 from pipeline_options.commands.base import AnyCommand
+from pipeline_options.commands.calibrate import Calibrate
 from pipeline_options.commands.evaluate import Evaluate
 from pipeline_options.commands.inspect import Inspect
 from pipeline_options.commands.learn import Prepare, Train, Tune, Update
@@ -16,6 +17,7 @@ COMMANDS: dict[str, type[AnyCommand]] = {
         Evaluate,
         Select,
         Update,
+        Calibrate,
         Inspect,
         Prepare,
         Tune,

@@ -14,5 +14,8 @@ class Select(Command):
     )
     count: int = option(MISSING, "how many to pick", least=1, most=10_000)
     output: str = option(MISSING, "review sheet to write, as CSV", metavar="FILE")
+    random_share: float = option(
+        0.2, "share of the sheet that is drawn at random, to calibrate on", least=0, most=1
+    )
     language: str = option("english", "the documents' language, if there is no model")
     seed: int = option(0, "seed of every random choice", least=0, most=2**32 - 1)

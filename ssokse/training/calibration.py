@@ -11,13 +11,13 @@ from ssokse.model.decisions import CUTS, Decisions, LabelMode, among_best
 from ssokse.model.history import Quality
 from ssokse.native.arrays import Array
 from ssokse.options import Rule
-from ssokse.training.held_out import HeldOut
+from ssokse.training.held_out import LARGEST_LOGIT, HeldOut
 from ssokse.training.positives import decide_by_share, estimated_quality
 
 TRUST = 100  # Examples at which a label's own best threshold counts as much as the shared one.
 OWN_THRESHOLD_FROM = 10  # Examples. With fewer, a label's own best threshold is noise.
 FURTHEST = 2  # From the shared threshold that a label's own may lie, in logits.
-BINS_A_LOGIT, LARGEST_LOGIT = 50, 30  # A bin then moves a probability by half a point at most.
+BINS_A_LOGIT = 50  # A bin then moves a probability by half a point at most.
 Loss = Callable[[Array], tuple[float, Array]]  # A slope and an intercept to a value and a gradient.
 
 
@@ -88,10 +88,14 @@ def _sigmoid_loss(held_out: HeldOut) -> Loss:
 
 
 def _softmax_loss(held_out: HeldOut) -> Loss:
-    logits, applies = held_out.logits.astype(np.float64), held_out.applies
+    # A document whose class the model lacks says nothing about how sure the model should be.
+    has_class = (held_out.applies & held_out.checked).any(1)
+    has_none = ~held_out.applies.any(1) & (held_out.mode is LabelMode.AT_MOST_ONE)
+    held_out = held_out.rows(np.asarray(has_class | has_none))
+    logits, applies, checked = held_out.logits.astype(float), held_out.applies, held_out.checked
 
     def loss(line: Array) -> tuple[float, Array]:
-        z = np.where(held_out.checked, line[0] * logits + line[1], -np.inf)
+        z = np.where(checked, line[0] * logits + line[1], -np.inf)
         totals = np.logaddexp(logsumexp(z, axis=1), held_out.mode.logit_of_none)
         errors = np.exp(z - totals[:, None]) - applies
         return totals.sum() - z[applies].sum(), np.array([np.vdot(errors, logits), errors.sum()])
@@ -110,6 +114,7 @@ def _log_odds(held_out: HeldOut, slope: float, intercept: float) -> Array:
 
 
 def fit_decisions(held_out: HeldOut) -> Decisions:
+    held_out = held_out.typical()
     if held_out.has_background:
         return decide_by_share(held_out)
     slope, intercept, _ = platt(held_out)
@@ -141,10 +146,11 @@ def fit_decisions(held_out: HeldOut) -> Decisions:
 
 def quality(held_out: HeldOut, decisions: Decisions) -> Quality | None:
     """None if no held-out document has a label."""
+    held_out = held_out.typical()
     if held_out.has_background:
         return estimated_quality(held_out)
     applies, checked = held_out.applies, held_out.checked
-    if not applies.any():
+    if not (applies & checked).any():
         return None
     probabilities = decisions.probabilities(held_out.logits)
     given = decisions.choose(probabilities, Rule()) & checked

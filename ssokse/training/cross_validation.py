@@ -13,11 +13,10 @@ from ssokse.settings import FIRST_LAMBDA3, Settings
 from ssokse.training.batches import SAMPLED_LABELS, batch_size
 from ssokse.training.calibration import platt
 from ssokse.training.examples import FOLDS, Examples
-from ssokse.training.held_out import HeldOut
+from ssokse.training.held_out import HELD_OUT_CELLS, HeldOut
 from ssokse.training.optimiser import Optimiser
 
 HELD_OUT_DOCUMENTS = 3000  # Once so many are held out, further folds add little.
-HELD_OUT_CELLS = 25_000_000  # Documents x labels scored out of fold, at most: 100 MB.
 SEARCH_CELLS = 1e9  # The search stops once its steps have seen this many documents x labels.
 GAIN = 0.002  # The share of the loss that a candidate must save, to rule out noise.
 LAMBDA3_FACTOR = 2.5  # The held-out loss is flat enough near its best for steps so coarse.
@@ -76,7 +75,20 @@ def out_of_fold(optimiser: Optimiser, recipe: Recipe) -> HeldOut:
     applies, checked = examples.targets.dense(rows)
     copies = len(rows) / len(np.unique(examples.group[rows])) if len(rows) else 1.0
     sources = examples.sources[rows]
-    return HeldOut(optimiser.mode, np.vstack(logits), applies > 0, checked > 0, sources, copies)
+    found = HeldOut(optimiser.mode, np.vstack(logits), applies > 0, checked > 0, sources, copies)
+    return found.without(_unmet_labels(examples, rows))
+
+
+def _unmet_labels(examples: Examples, rows: Array) -> Array:
+    """(rows, labels): those that a model of the other folds alone would not have.
+
+    Such a label is there only because a held-out document has it, so a match with its name is
+    right far more often than it will be on new documents.
+    """
+    positive, names = examples.targets.positive, examples.labels.names
+    unlisted = np.array([label not in names for label in examples.labels])
+    unmet = [positive[np.flatnonzero(examples.fold != n)].sum(0) == 0 for n in range(FOLDS)]
+    return np.asarray((np.array(unmet) & unlisted)[examples.fold[rows]])
 
 
 def _held_out(examples: Examples, settings: Settings) -> list[Array]:

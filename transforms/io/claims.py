@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from transforms.io.records import LABEL_COLUMNS, Origin
+from transforms.io.records import LABEL_COLUMNS, is_answer
 
 CLAIMS = pa.schema(
     {
@@ -30,8 +30,8 @@ _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[?!]?").fullmatch  # Such as #NAME?
 def claims_of(documents: pa.RecordBatch, with_heads: bool = False) -> pa.Table:
     """A row for each document. Only a sheet's answers have a head, unless `with_heads`."""
     heads = pa.nulls(len(documents), pa.string())
-    is_answer = pc.equal(documents["origin"], int(Origin.ANSWER))
-    if with_heads or is_answer.true_count:
+    from_sheet = is_answer(documents["origin"])
+    if with_heads or from_sheet.true_count:
         heads = pc.utf8_slice_codeunits(documents["text"], 0, HEAD_LENGTH).cast(pa.string())
     columns = {"id": documents["id"], "digest": _digests(documents["text"])}
     columns |= {name: documents[name] for name in LABEL_COLUMNS}
@@ -43,12 +43,12 @@ def joined(tables: Iterable[pa.Table]) -> pa.Table:
 
 
 def answers_in(claims: pa.Table) -> pa.Table:
-    return claims.filter(pc.equal(claims["origin"], int(Origin.ANSWER)))
+    return claims.filter(is_answer(claims["origin"]))
 
 
 def asked_about(documents: pa.RecordBatch, answered_ids: pa.Array) -> pa.Table:
     """The corpus's records, labelled or not, that have the id of a sheet's answer."""
-    in_corpus = pc.not_equal(documents["origin"], int(Origin.ANSWER))
+    in_corpus = pc.invert(is_answer(documents["origin"]))
     asked = pc.and_(in_corpus, pc.is_in(documents["id"], answered_ids))
     return claims_of(documents.filter(asked), with_heads=True)
 

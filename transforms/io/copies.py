@@ -23,7 +23,7 @@ from transforms.io.claims import (
     locations,
     place_of,
 )
-from transforms.io.records import Origin
+from transforms.io.records import Origin, is_answer
 
 # The share of texts that stand under several labels, one a row, from which that is the layout.
 # Public corpora with one label a document have under 1%, from copies that were judged differently.
@@ -116,8 +116,8 @@ def _with_answers(claims: pa.Table, asked: pa.Table) -> pa.Table:
     answered = pc.is_in(
         keys(claims["id"], claims["digest"]), keys(answers["id"], answers["digest"])
     )
-    is_answer = pc.equal(claims["origin"], int(Origin.ANSWER))
-    return joined([claims.filter(pc.invert(pc.or_(answered, is_answer))), answers])
+    from_sheet = is_answer(claims["origin"])
+    return joined([claims.filter(pc.invert(pc.or_(answered, from_sheet))), answers])
 
 
 def _document_keys(claims: pa.Table, conflicts: str | None) -> Array:
@@ -134,8 +134,8 @@ def _document_keys(claims: pa.Table, conflicts: str | None) -> Array:
         chosen = pc.if_else(pc.equal(ids, locations(claims)), by_text, by_id)
     else:
         chosen = by_id
-    is_answer = pc.equal(claims["origin"], int(Origin.ANSWER))
-    return _numbered(pc.if_else(is_answer, keys(ids, digests), chosen))
+    from_sheet = is_answer(claims["origin"])
+    return _numbered(pc.if_else(from_sheet, keys(ids, digests), chosen))
 
 
 def _same_id(claims: pa.Table, documents: Array) -> str | None:
@@ -152,7 +152,7 @@ def _same_id(claims: pa.Table, documents: Array) -> str | None:
 
 def _long_layout(claims: pa.Table) -> str | None:
     """Without ids only the texts show it, and a few that disagree are ordinary noise."""
-    in_corpus = pc.not_equal(claims["origin"], int(Origin.ANSWER))
+    in_corpus = pc.invert(is_answer(claims["origin"]))
     claims = claims.filter(pc.and_(in_corpus, pc.not_equal(claims["digest"], NO_TEXT)))
     if pc.max(pc.list_value_length(claims["labels"])).as_py() != 1:
         return None

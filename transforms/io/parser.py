@@ -17,6 +17,8 @@ from transforms.io.records import (
     KEPT,
     LABEL_COLUMNS,
     MAX_RECORD_BYTES,
+    RANDOM,
+    SHEET_DRAW,
     TEXT_COLUMNS,
     TOO_LONG,
     WHOLE_RECORD,
@@ -56,7 +58,7 @@ class Parser:
     def fields(self) -> list[str]:
         layout = self.layout
         wanted = self.id_field, *layout.text_field, *self.label_fields, *layout.keep_field
-        return list(dict.fromkeys(wanted))
+        return list(dict.fromkeys((*wanted, SHEET_DRAW) if self.sheet else wanted))
 
     @cached_property
     def named_fields(self) -> frozenset[str]:
@@ -147,7 +149,10 @@ class Parser:
             said = self._labels(record)
             for labels in said.labels, said.not_labels:
                 document.append(labels and [label.encode() for label in labels])
-            origin = Origin.ANSWER if self.sheet else said.origin
+            origin = said.origin
+            if self.sheet:
+                is_random = plain(record.get(SHEET_DRAW, "")) == RANDOM
+                origin = Origin.RANDOM_ANSWER if is_random else Origin.ANSWER
             document += int(origin), self.file, self.unit, position
         if self.layout.keep_all_fields:
             if self.id_field == "id" and record.get("id") is None:

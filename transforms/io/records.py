@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from ssokse.corpus.vectors import LABEL_LIST
+from ssokse.corpus.vectors import LABEL_LIST, Source
+from ssokse.native.arrays import Array
 from transforms.io.sources import Piece
 
 MAX_RECORD_BYTES = 32 << 20  # Bounds a worker's memory, and is longer than any book.
@@ -16,6 +19,8 @@ BATCH_BYTES = 4 << 20  # Enough that Beam's cost for each element does not show.
 
 KEPT = "kept:"  # Prefix of the columns that are carried to the output.
 WHOLE_RECORD = "*"  # The name of a kept column that holds every field, as one JSON object.
+# The column of a review sheet that says how each row was chosen, and its values.
+SHEET_DRAW, PICKED, RANDOM = "ssokse_draw", "picked", "random"
 
 TEXT_COLUMNS = {"id": pa.string(), "text": pa.large_string()}
 # Where labels are read, each document also says where it stands, for messages and corrections.
@@ -35,6 +40,18 @@ class Origin(IntEnum):
     LIST = 0
     TICKS = 1  # A yes or a no for each label, in columns or in an object.
     ANSWER = 2  # A filled row of a review sheet.
+    RANDOM_ANSWER = 3  # One of those that the sheet marks as drawn at random.
+
+
+def is_answer(origins: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    return pc.is_in(origins, pa.array([Origin.ANSWER, Origin.RANDOM_ANSWER], pa.int8()))
+
+
+def sources_of(origins: pa.Array | pa.ChunkedArray) -> Array:
+    """Each record's `Source`."""
+    sources = np.full(len(Origin), Source.CORPUS, np.int8)
+    sources[Origin.ANSWER], sources[Origin.RANDOM_ANSWER] = Source.PICKED, Source.RANDOM
+    return np.asarray(sources[np.asarray(origins)])
 
 
 class Problem(NamedTuple):
