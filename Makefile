@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 TICKETS := examples/tickets
 
-.PHONY: example test lint test-flink test-airflow benchmark-setup constraints
+.PHONY: example test lint test-flink test-airflow test-teachers benchmark-setup constraints
 
 example: $(READY)
 	$(BIN)/ssokse train --input $(TICKETS)/train.jsonl --model build/example/model \
@@ -24,6 +24,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-teachers: $(READY)
+	$(BIN)/pytest -q -m hub tests/test_real_teachers.py
 
 include tests/flink/jars.mk
 
@@ -49,7 +52,7 @@ $(BIN)/pip:
 	$(NEW_ENVIRONMENT) $(VENV)
 
 $(READY): setup.py constraints.txt | $(BIN)/pip
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[gcp,aws,test]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[gcp,aws,teacher,test]'
 	touch $@
 
 # Pin what is installed now. Beam wants google-apitools by Python's version, so those lines stay.

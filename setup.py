@@ -55,6 +55,13 @@ setup(
     ],
     extras_require={
         "train": TRAINING,
+        "teacher": [
+            "huggingface_hub>=2.9,<3",
+            "onnx>=1.24,<2",
+            "onnxruntime>=1.32,<2",
+            "safetensors>=0.8,<1",
+            "tokenizers>=1.0,<2",
+        ],
         "gcp": [f"apache-beam[gcp]{BEAM}"],
         "aws": [f"apache-beam[aws]{BEAM}"],
         "test": [

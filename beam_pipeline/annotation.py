@@ -125,6 +125,8 @@ class Annotation:
             # Other thresholds give other label counts, which is no drift.
             reference.pop("untagged_share", None)
             reference.pop("label_frequencies", None)
+        if self.command.rule.tag_unfamiliar:
+            reference.pop("unfamiliar_share", None)
         return reference
 
     def _rows_in_a_batch(self, model: Model) -> int:

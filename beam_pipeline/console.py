@@ -50,14 +50,16 @@ def import_quietly(name: str, verbose: bool) -> ModuleType:
 
 
 @contextmanager
-def showing_progress(what: str, records_read: Callable[[], int]) -> Iterator[None]:
-    """Follow the running total `records_read` with a progress bar while the block runs."""
-    done, before = threading.Event(), records_read()
+def showing_progress(
+    what: str, done_so_far: Callable[[], int], unit: str = " records", total: int | None = None
+) -> Iterator[None]:
+    """Follow the running total `done_so_far` with a progress bar while the block runs."""
+    done, before = threading.Event(), done_so_far()
 
     def show() -> None:
-        with bar(what, unit=" records", unit_scale=True) as shown:
+        with bar(what, unit=unit, unit_scale=total is None, total=total) as shown:
             while not done.wait(_REFRESH_SECONDS):
-                shown.update(records_read() - before - shown.n)
+                shown.update(done_so_far() - before - shown.n)
 
     watcher = threading.Thread(target=show, daemon=True)
     watcher.start()

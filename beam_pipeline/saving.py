@@ -11,9 +11,8 @@ from ssokse.store.writer import ModelWriter, writing
 from ssokse.training.readiness import beats_chance
 from transforms.io.storage import FILES, absolute
 
-_HELD_BACK = (
-    "on held-out documents the new version is no better than base rates, so the current one stays"
-)
+_NO_BETTER = "on held-out documents the new version is no better than base rates"
+_NO_LABELS = "the new version had no labelled document to learn from"
 
 
 @contextmanager
@@ -28,8 +27,9 @@ def save_version(writer: ModelWriter, model: Model, saving: Saving) -> dict[str,
 
     One that is no better than chance stays a candidate if the current one works, and fails the run.
     """
-    useless = not beats_chance(model.training.held_out)
+    useless = not _works(model)
     held_back = saving.promote and useless and _has_working_model(writer)
+    why = _NO_BETTER if model.training.labelled else _NO_LABELS
     promote = saving.promote and not held_back
     version = writer.save(model, promote, saving.keep_versions)
     return {
@@ -37,13 +37,18 @@ def save_version(writer: ModelWriter, model: Model, saving: Saving) -> dict[str,
         "fingerprint": version.fingerprint,
         "path": version.location,
         "promoted": promote,
-        "failed_gates": [_HELD_BACK] if held_back else [],
+        "failed_gates": [f"{why}, so the current one stays"] if held_back else [],
     }
+
+
+def _works(model: Model) -> bool:
+    """A model from names alone is a first step, or else a sign that an export lost its labels."""
+    return model.training.labelled > 0 and beats_chance(model.training.held_out)
 
 
 def _has_working_model(writer: ModelWriter) -> bool:
     try:
-        return beats_chance(writer.current().training.held_out)
+        return _works(writer.current())
     except DataError:  # There is none, or it is damaged.
         return False
 

@@ -29,10 +29,16 @@ def fitness(model: Model) -> dict[str, Any]:
         "background": int(np.sum(sources(model.labelled) == Source.BACKGROUND)),
         "held_out": quality and asdict(quality) | {"beats_chance": beats_chance(quality)},
         "scarce_labels": scarce_labels(model),
+        "from_names_alone": not model.training.labelled,
     }
 
 
 def describe_fitness(result: dict[str, Any]) -> str:
+    if result["from_names_alone"]:
+        return (
+            "It knows the labels by their names alone, so its scores rank them but are not "
+            "calibrated.\n`ssokse select --model` will now suggest a label for each document."
+        )
     lines = [_MODES[result["label_mode"]]] if result["labels"] > 1 else []
     if result["background"]:
         lines.append(

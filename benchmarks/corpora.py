@@ -16,6 +16,7 @@ from ssokse.native.arrays import Array
 
 NAMES = ("ohsumed", "reuters20", "delicious", "reuters21578", "goemotions", "cooking")
 Record = dict[str, Any]
+_LANGUAGES = {"sib200-deu": "german", "sib200-fin": "finnish", "sib200-jpn": "japanese"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,10 @@ class Corpus:
     def shares(self) -> list[str]:
         """Few labels, some, and many."""
         return ["0.01", "0.1", max(self.masks, key=float)]
+
+    @property
+    def language(self) -> str:
+        return _LANGUAGES.get(self.name, "english")
 
     @property
     def texts(self) -> list[str]:
@@ -116,7 +121,9 @@ def measure(
 
 
 def trained(corpus: Corpus, ids: Collection[str], **settings: Any) -> Annotator:
-    annotator = Annotator(label_names=corpus.label_names, **settings)
+    annotator = Annotator(
+        **{"label_names": corpus.label_names, "language": corpus.language} | settings
+    )
     return annotator.fit(corpus.texts, corpus.labels(ids))
 
 

@@ -8,7 +8,7 @@ from typing import Any, get_args, get_origin
 from pipeline_options.commands import COMMANDS
 from pipeline_options.commands.base import AnyCommand
 from pipeline_options.commands.learn import Prepare
-from ssokse.settings import PREPARING, Settings
+from ssokse.settings import PREPARING, TEACHING, Settings
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def _options(command: type[AnyCommand]) -> Iterator[Option]:
     for field in fields(command):
         if is_dataclass(field.type):
             for inner in fields(field.type):
-                is_for_training = field.type is Settings and inner.name not in PREPARING
+                is_for_training = field.type is Settings and inner.name not in PREPARING + TEACHING
                 if inner.metadata and not (command is Prepare and is_for_training):
                     yield Option(inner, field.name)
         elif field.metadata:

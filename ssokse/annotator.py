@@ -29,6 +29,7 @@ from ssokse.options import Rule
 from ssokse.settings import Settings
 from ssokse.store import versions
 from ssokse.store.writer import writing
+from ssokse.teacher.teacher import open_teacher
 from ssokse.text.analyser import Analyser
 
 _NOT_FITTED = "this %(name)s is not fitted; call fit or Annotator.load"
@@ -59,6 +60,8 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
     Args:
         preset: "default", or "paper" for the published model without any addition.
         language: Of the stemmer and the stopword list, or "none".
+        teacher: A pretrained model to learn from: "auto", a name on the model hub, or a folder.
+        teacher_documents: How many texts it reads. By default, about a minute's worth.
         html: Whether the texts are HTML, of which only what a browser would show is read.
         text_field: The column or columns of a DataFrame that hold the text. By default, the one
             named "text" if there is one, and otherwise all of them.
@@ -69,6 +72,7 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
         threshold: Give every label whose probability is at least this.
         top_k: Give the k best labels. With `threshold` or `min_precision`, give at most k.
         min_precision: Use the lowest threshold that was this precise on held-out documents.
+        tag_unfamiliar: Give labels even to a document that is unlike the training corpus.
         min_df: The documents that a term must be in: by default 2, or 1 in a small corpus.
         max_terms: The size of the largest vocabulary.
         kernel: Between documents: "linear", "intersection" or "rbf".
@@ -101,6 +105,8 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
         *,
         preset: str = "default",
         language: str = "english",
+        teacher: str | PathLike[str] | None = None,
+        teacher_documents: int | None = None,
         html: bool = False,
         text_field: str | Sequence[str] | None = None,
         label_mode: str | None = None,
@@ -109,6 +115,7 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
         threshold: float | None = None,
         top_k: int | None = None,
         min_precision: float | None = None,
+        tag_unfamiliar: bool = False,
         min_df: int | None = None,
         max_terms: int | None = None,
         kernel: str | None = None,
@@ -128,6 +135,8 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.preset = preset
         self.language = language
+        self.teacher = teacher
+        self.teacher_documents = teacher_documents
         self.html = html
         self.text_field = text_field
         self.label_mode = label_mode
@@ -136,6 +145,7 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
         self.threshold = threshold
         self.top_k = top_k
         self.min_precision = min_precision
+        self.tag_unfamiliar = tag_unfamiliar
         self.min_df = min_df
         self.max_terms = max_terms
         self.kernel = kernel
@@ -266,6 +276,7 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
 
     def _fit(self, X: Any, y: Any, declared: dict[str, Any]) -> Self:
         settings, rule = Settings.of(self.preset, self.get_params()), self._rule()
+        teacher = open_teacher(settings.teacher, settings.language)
         text_fields = text_fields_of(X, self.text_field)
         documents = read_documents(X, text_fields)
         labels = labels_of(documents, y, known={})
@@ -281,7 +292,7 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
         if labels.form is Form.SINGLE:  # So that the documents' order changes nothing.
             values = dict(sorted(values.items()))
         interface = Interface(labels.form, values, text_fields, rule)
-        return self._use(replace(train(corpus, settings, names), interface=interface))
+        return self._use(replace(train(corpus, settings, names, teacher), interface=interface))
 
     def _use(self, model: Model) -> Self:
         self.model_, self._scorer = model, Scorer(model)
@@ -297,7 +308,7 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
         return self
 
     def _rule(self) -> Rule:
-        return Rule(self.threshold, self.top_k, self.min_precision)
+        return Rule(self.threshold, self.top_k, self.min_precision, self.tag_unfamiliar)
 
     def _names(self, labels: Labels, declared: dict[str, Any], known: LabelSet) -> dict[str, str]:
         """The labels that are declared or named, once those of the documents have been checked."""

@@ -35,6 +35,7 @@ class Rule:
         threshold: Give every label whose probability is at least this.
         top_k: Give the k best labels. With `threshold` or `min_precision`, give at most k.
         min_precision: Use the lowest threshold that was this precise on held-out documents.
+        tag_unfamiliar: Give labels even to a document that is unlike the training corpus.
     """
 
     threshold: float | None = option(None, "give every label scored this high", least=0, most=1)
@@ -44,6 +45,7 @@ class Rule:
     min_precision: float | None = option(
         None, "use the lowest threshold that was this precise out of fold", least=0, most=1
     )
+    tag_unfamiliar: bool = option(False, "give labels even to documents unlike the training corpus")
 
     def __post_init__(self) -> None:
         check_options(self)

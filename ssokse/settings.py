@@ -23,10 +23,14 @@ class Addition(StrEnum):
     DIRECT_PATH = "direct-path"
     NAME_PRIOR = "name-prior"
     BIAS_PRIOR = "bias-prior"
+    PAIRS = "pairs"
+    SUBWORDS = "subwords"
+    FAMILIARITY = "familiarity"
 
 
 ADDITIONS = tuple(map(str, Addition))
 PREPARING = ("language", "html", "min_df", "max_terms", "seed")  # What a prepared corpus has fixed.
+TEACHING = ("teacher", "teacher_documents")  # What it may have done ahead of training.
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "paper": {
@@ -49,6 +53,14 @@ PRESETS: dict[str, dict[str, Any]] = {
 @dataclass(frozen=True)
 class Settings:
     language: str = option("english", "stemmer and stopword list, or none")
+    teacher: str | None = option(
+        None,
+        "pretrained model to learn from: auto, a name on the model hub, or a folder",
+        metavar="auto|NAME|DIR",
+    )
+    teacher_documents: int | None = option(
+        None, "texts that the teacher reads (default: about a minute's worth)", least=1, most=20_000
+    )
     html: bool = option(False, "the texts are HTML: read only what a browser would show")
     label_mode: str = option(
         "auto",
@@ -84,6 +96,10 @@ class Settings:
     def __post_init__(self) -> None:
         object.__setattr__(self, "without", tuple(sorted(self.without)))
         check_options(self)
+        if self.teacher and not self.uses(Addition.WHITENING):
+            raise UsageError(
+                "--teacher needs whitening, which --preset paper and --without turn off"
+            )
 
     @classmethod
     def of(cls, preset: str, given: Mapping[str, Any]) -> "Settings":

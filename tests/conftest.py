@@ -13,6 +13,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _own_cache_and_no_hub(request, tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        if request.config.option.markexpr != "hub":
+            patch.setenv("HF_HUB_OFFLINE", "1")
+            patch.setenv("HF_HOME", str(tmp_path_factory.mktemp("hub")))
+            patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 class Outcome(NamedTuple):
     code: int
     out: str

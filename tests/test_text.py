@@ -13,6 +13,7 @@ from ssokse.text import scanner
 from ssokse.text import terms as spelling
 from ssokse.text.analyser import Analyser
 from ssokse.text.counter import TermCollector, TermCounter
+from ssokse.text.language_check import language_warning
 from ssokse.text.languages import languages
 
 ENGLISH = Analyser.for_language("english")
@@ -118,7 +119,7 @@ def test_pairs_subwords_and_pieces_equal_their_definition(texts, random):
     known = [*stems, "_the", "^"]
     pairs = {f"{a} {b}" for text in texts for a, b in pairwise(["^", *tokens(text)])}
     pairs = sorted(pair for pair in pairs if set(pair.split()) <= set(known))
-    parts = ["#▁un", "#▁uns", "#een", "#都", "#▁par", *spelling.subwords("parcels")]
+    parts = ["#▁un", "#seen", "#▁uns", "#een", "#都", "#▁par", *spelling.subwords("parcels")]
     vocabulary = stems + random.sample(pairs + parts, len(pairs + parts) * 2 // 3)
     counter = TermCounter(ENGLISH, vocabulary)
     found, unknown = counted(counter, texts, vocabulary)
@@ -128,3 +129,24 @@ def test_pairs_subwords_and_pieces_equal_their_definition(texts, random):
         assert all(each[pair] == adjacent[pair] for pair in set(pairs) & set(vocabulary))
         assert missed == sum(term not in stems for term in ENGLISH.terms(text))
         assert not each["#▁par"]  # Only a word that the corpus lacks is cut into pieces.
+
+
+GERMAN, FRENCH = "Das ist nicht der Preis, den ich bezahlt habe", "Je ne sais pas où est mon colis"
+PLAIN = "Where is the parcel that I have paid for?"
+
+
+@pytest.mark.parametrize(
+    ("texts", "language", "advice"),
+    [
+        ([PLAIN] * 9 + [GERMAN], "english", None),
+        (["parcel late refund"] * 9, "english", None),
+        ([GERMAN] * 9, "english", "pass --language german"),
+        ([GERMAN] * 9, "none", None),
+        ([PLAIN] * 9, "finnish", "pass --language english"),
+        (["荷物がまだ届きません"] * 9, "english", "pass --language japanese"),
+        ([PLAIN, GERMAN, FRENCH] * 3, "english", "pass --language none"),
+    ],
+)
+def test_a_wrong_language_is_pointed_out(texts, language, advice):
+    warning = language_warning(texts, language)
+    assert warning.endswith(advice) if advice else warning is None

@@ -92,6 +92,7 @@ class Annotate(beam.PTransform):  # type: ignore[misc]
         threshold: Give every label scored this high, in place of those over their own thresholds.
         top_k: Give the best k labels; with `threshold` or `min_precision`, at most k.
         min_precision: Use the lowest threshold that was this precise out of fold.
+        tag_unfamiliar: Give labels even to a document that is unlike the training corpus.
         all_scores: Add `scores`, the probability of every label.
         explain: Add to each label the `words` that drove it.
         embeddings: Add `embedding`, the document's semantic vector.
@@ -109,6 +110,7 @@ class Annotate(beam.PTransform):  # type: ignore[misc]
         threshold: float | None = None,
         top_k: int | None = None,
         min_precision: float | None = None,
+        tag_unfamiliar: bool = False,
         all_scores: bool = False,
         explain: bool = False,
         embeddings: bool = False,
@@ -122,7 +124,7 @@ class Annotate(beam.PTransform):  # type: ignore[misc]
                 keep_prefix=keep_prefix,
                 html=html,
             )
-            rule = Rule(threshold, top_k, min_precision)
+            rule = Rule(threshold, top_k, min_precision, tag_unfamiliar)
             extras = Extras(all_scores, explain, embeddings)
             # By the name of each kept field, its name in an annotation.
             fields = {name: name for name in self.layout.keep_field}

@@ -165,6 +165,7 @@ def _statistics(receipts: list[Receipt], documents: int) -> dict[str, Any]:
         "statuses": {status: statuses.get(status, 0) for status in STATUSES.to_pylist()},
         "unknown_word_rate": unknown_words / max(words, 1),
         "untagged_share": (documents - statuses.get("ok", 0)) / max(documents, 1),
+        "unfamiliar_share": statuses.get("unfamiliar", 0) / max(documents, 1),
         "label_frequencies": {label: count / documents for label, count in sorted(labels.items())},
     }
 

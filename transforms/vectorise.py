@@ -11,6 +11,7 @@ from apache_beam.transforms.window import GlobalWindows
 from ssokse.corpus import vectors
 from ssokse.text.analyser import Analyser
 from ssokse.text.counter import TermCounter
+from transforms.io.records import sources_of
 from transforms.io.storage import FILES
 
 RUN_BYTES = 32 << 20  # Vectors that a worker holds before it writes them out.
@@ -38,7 +39,10 @@ class _Vectorise(beam.DoFn):  # type: ignore[misc]
     def process(self, documents: pa.RecordBatch) -> Iterator[pa.Table]:
         counted = self.counter.count(documents["text"])
         labels = documents["labels"], documents["not_labels"]
-        self.held.append(vectors.vectors(*counted, *labels, documents["text"], self.seed))
+        source = pa.array(sources_of(documents["origin"]))
+        self.held.append(
+            vectors.vectors(*counted, *labels, documents["text"], self.seed, self.analyser, source)
+        )
         Metrics.counter("ssokse", "vectorised").inc(len(documents))
         if sum(table.drop_columns("text").nbytes for table in self.held) >= RUN_BYTES:
             yield pa.concat_tables(self.held)

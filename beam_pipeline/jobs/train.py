@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from beam_pipeline.console import import_quietly
 from beam_pipeline.preparation import prepare
 from beam_pipeline.saving import describe_version, model_writer, save_version
 from beam_pipeline.session import Session, session
+from beam_pipeline.teaching import taught
 from beam_pipeline.training_text import describe_fitness, fitness
 from beam_pipeline.work_folders import scratch
 from pipeline_options.commands.learn import Learn, Train
@@ -21,10 +22,13 @@ from ssokse.model.model import Model
 from ssokse.progress import counted, log
 from ssokse.settings import Settings
 from ssokse.store.writer import ModelWriter, check_writable
+from ssokse.teacher.teacher import Teacher, open_teacher
 from ssokse.text.analyser import Analyser
 from transforms.io.label_names import read_label_names
 from transforms.io.prepared import Counts, read_index
 from transforms.io.storage import FILES, absolute
+
+FEW_LABELLED = 2000  # Past this many, a teacher adds little.
 
 
 def run(command: Train) -> dict[str, Any]:
@@ -38,20 +42,25 @@ def run(command: Train) -> dict[str, Any]:
                 "files": len(job.files),
                 "bytes": sum(f.size for f in job.files),
             }
-        with (
-            model_writer(folder) as writer,
-            prepared(job, command, folder, ExpectedLabels(names)) as (corpus, settings, counts),
-        ):
-            model = import_quietly("ssokse.training.train", command.verbose).train(
-                corpus, settings, names, doubt_empty=_doubts_empty_lists(command.layout)
-            )
+        expected, doubt_empty = ExpectedLabels(names), _doubts_empty_lists(command.layout)
+        with model_writer(folder) as writer, prepared(job, command, folder, expected) as material:
+            corpus, settings, teacher, counts = material
+            training = import_quietly("ssokse.training.train", command.verbose)
+            model = training.train(corpus, settings, names, teacher, doubt_empty)
             return saved(job, writer, model, command.saving, counts)
 
 
-def describe(result: dict[str, Any], verb: str = "Trained") -> str:
+def describe(result: dict[str, Any]) -> str:
     if result.get("dry_run"):
         files = counted(result["files"], "file")
         return f"Would train on {files} of {result['bytes'] / 1e6:,.1f} MB."
+    summary = describe_saved(result, "Trained")
+    if result["counts"]["labelled"] < FEW_LABELLED and not result["teacher"]:
+        summary += "\nWith so few labels, a pretrained model would help: try --teacher auto."
+    return summary
+
+
+def describe_saved(result: dict[str, Any], verb: str) -> str:
     counts = result["counts"]
     return (
         f"{verb} on {counted(counts['documents'], 'document')}, {counts['labelled']:,} labelled, "
@@ -66,11 +75,19 @@ def _doubts_empty_lists(layout: Layout) -> bool:
     return layout.empty_labels != EmptyLabels.NONE and not layout.label_columns
 
 
+class Material(NamedTuple):
+    """What training starts from."""
+
+    corpus: Corpus
+    settings: Settings  # With those that the corpus was prepared under.
+    teacher: Teacher | None
+    counts: Counts
+
+
 @contextmanager
 def prepared(
     job: Session, command: Learn, parent: str, labels: ExpectedLabels
-) -> Iterator[tuple[Corpus, Settings, Counts]]:
-    """The corpus, the settings with those that it was prepared under, and its counts."""
+) -> Iterator[Material]:
     settings = command.method
     if command.prepared:
         found = read_index(command.prepared)
@@ -80,12 +97,19 @@ def prepared(
                     f"{command.prepared} was prepared with {name.replace('_', '-')} {value}"
                 )
         found.check_labels(labels)
-        yield found.corpus(), replace(settings, **found.settings), found.counts
+        if settings.teacher_documents:  # Not the sample that was stored, so ask again.
+            settings = replace(settings, teacher=settings.teacher or found.teacher)
+            found = replace(found, teacher=None)
+        settings = replace(settings, teacher=settings.teacher or found.teacher, **found.settings)
+        teacher = open_teacher(settings.teacher, settings.language)
+        yield Material(found.corpus(), settings, teacher, found.counts)
     else:
+        analyser = Analyser.for_language(settings.language, settings.html)
+        teacher = open_teacher(settings.teacher, settings.language)
         with scratch(parent) as folder:
-            analyser = Analyser.for_language(settings.language, settings.html)
-            made = prepare(job, folder, settings, analyser, labels)
-            yield made.corpus(), settings, made.counts
+            made = prepare(job, folder, settings, analyser, labels, needs_labels=not labels.listed)
+            made = taught(job, made, teacher, settings) if teacher else made
+            yield Material(made.corpus(), settings, teacher, made.counts)
 
 
 def saved(
@@ -97,6 +121,7 @@ def saved(
     return save_version(writer, model, saving) | {
         "counts": counts,
         "labels": len(model.labels),
+        "teacher": model.settings.teacher,
         "terms": len(model.vocabulary),
         "chosen": asdict(model.training.recipe),
         **fitness(model),

@@ -25,9 +25,12 @@ def run(command: Tune) -> dict[str, Any]:
         output = OwnFile(absolute(command.output), "--output")
         output.check()
         names, trials = read_label_names(command.label_names), []
-        with prepared(job, command, work, ExpectedLabels(names)) as (corpus, settings, _):
+        with prepared(job, command, work, ExpectedLabels(names)) as material:
+            corpus, settings, teacher, _ = material
             search = import_quietly("ssokse.training.tuning", command.verbose).search
-            for number, trial in enumerate(search(corpus, settings, names, command.trials), 1):
+            for number, trial in enumerate(
+                search(corpus, settings, names, command.trials, teacher), 1
+            ):
                 log.info("Trial %d of %d: average precision %.4f", number, command.trials, trial[0])
                 trials.append(trial)
     best = max(trials, key=lambda trial: trial.average_precision)

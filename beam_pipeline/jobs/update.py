@@ -34,4 +34,4 @@ def run(command: Update) -> dict[str, Any]:
 
 
 def describe(result: dict[str, Any]) -> str:
-    return train.describe(result, "Continued")
+    return train.describe_saved(result, "Continued")

@@ -1,12 +1,13 @@
 """A prepared corpus: what training reads, whether Beam or memory made it."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-from scipy.sparse import csr_array
+import pyarrow.compute as pc
+from scipy.sparse import csr_array, hstack
 
 from ssokse.corpus import vectors
 from ssokse.corpus.vocabulary import TOTALS, cut_vocabulary, extend_vocabulary, totals_of
@@ -18,8 +19,19 @@ from ssokse.text.counter import TermCollector, TermCounter
 
 NO_LABELS = (
     "no document is labelled; check --label-field, pass --label-columns if each label has a "
-    "column, or start with `ssokse select`"
+    "column, or start from --label-names or `ssokse select`"
 )
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What a teacher said about a corpus."""
+
+    teacher: str  # Its digest.
+    spans: pa.Array  # Parts of the sampled texts, if those were few.
+    text_vectors: Array  # Of the first sampled texts, and if they ran out, of the spans.
+    pieces: list[str]
+    word_vectors: Array  # Of the corpus's stems, and then of the pieces.
 
 
 @dataclass(frozen=True)
@@ -30,6 +42,7 @@ class Corpus:
     sample: pa.Table
     labelled: pa.Table
     unlabelled: Callable[[], Iterator[pa.Table]]  # One bucket at a time, so memory stays flat.
+    lesson: Lesson | None = None
 
     @cached_property
     def vocabulary(self) -> list[str]:
@@ -38,6 +51,38 @@ class Corpus:
     @property
     def frequencies(self) -> Array:
         return np.asarray(self.terms["documents"])
+
+    @property
+    def has_texts(self) -> bool:
+        return self.analyser is not None and not self.sample["text"].null_count
+
+    def sample_texts(self) -> pa.Array:
+        """The start of each, labelled or not."""
+        return pc.utf8_slice_codeunits(self.sample["text"], 0, vectors.EXCERPT).combine_chunks()
+
+    def plain_analyser(self) -> Analyser:
+        """For the texts that a corpus keeps, which have lost any markup, and for labels' names."""
+        assert self.analyser
+        return replace(self.analyser, html=False)
+
+    def counter(self) -> TermCounter:
+        return TermCounter(self.plain_analyser(), self.vocabulary)
+
+    def with_terms(self, documents: Mapping[str, int]) -> "Corpus":
+        """With further terms and their frequencies, counted in the texts that it keeps."""
+        added = pa.table([list(documents), list(documents.values()), list(documents)], TOTALS.names)
+        wider = replace(self, terms=pa.concat_tables([self.terms, added.cast(TOTALS)]))
+        counter, width = wider.counter(), len(self.vocabulary)
+
+        def recounted(table: pa.Table, texts: pa.Array) -> pa.Table:
+            found = [vectors.counts_of(table, width), count_all(counter, texts)[0][:, width:]]
+            return vectors.with_counts(table, hstack(found, format="csr"))
+
+        return replace(
+            wider,
+            sample=recounted(self.sample, self.sample_texts()),
+            labelled=recounted(self.labelled, self.labelled["text"].combine_chunks()),
+        )
 
     def counts(self) -> Iterator[csr_array]:
         """Every document that has a term, a block at a time, always in one order."""
@@ -75,7 +120,7 @@ def from_memory(
         columns = [str(column) for column in range(counts.shape[1])]
         frequencies = np.bincount(counts.indices, minlength=len(columns))
         terms = pa.table([columns, frequencies, columns], schema=TOTALS)
-    table = vectors.vectors(counts, unknown, *labels, texts, settings.seed)
+    table = vectors.vectors(counts, unknown, *labels, texts, settings.seed, analyser)
     count = vectors.bucket_count(labels[0].null_count)
     labelled, *rest = (vectors.in_order([part]) for part in vectors.buckets(table, count))
     sample = vectors.sample([table])

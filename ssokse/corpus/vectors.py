@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from ssokse.native.arrays import Array
-from ssokse.text.analyser import fold
+from ssokse.text.analyser import Analyser, fold
 
 LABEL_LIST = pa.list_(pa.string())
 SCHEMA = pa.schema(
@@ -55,16 +55,18 @@ def vectors(
     not_labels: pa.Array,
     texts: pa.Array | None,
     seed: int,
+    analyser: Analyser | None,
     source: pa.Array | None = None,
 ) -> pa.Table:
     """`texts` is None for ready-made count vectors, which are their own identity."""
     counts = counts.astype(np.float32).sorted_indices()
     labelled = pc.is_valid(labels).to_numpy(zero_copy_only=False)
     identity = np.zeros(len(labels), np.uint64)
-    if texts is None:
+    if texts is None or analyser is None:
         identity[labelled], texts = identities(counts[labelled]), pa.nulls(len(labels))
     else:
         identity[labelled] = identities(texts.filter(labelled))
+        texts = analyser.visible(texts)
         texts = pc.if_else(labelled, texts, pc.utf8_slice_codeunits(texts, 0, EXCERPT))
     columns = [keys(counts, seed), *_as_lists(counts), unknown, labels, not_labels]
     columns += [pa.array(identity, mask=~labelled), texts, pa.nulls(len(labels))]

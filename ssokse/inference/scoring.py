@@ -26,6 +26,7 @@ class Status(IntEnum):
     BELOW_THRESHOLD = 1
     EMPTY_TEXT = 2
     NO_KNOWN_TERMS = 3
+    UNFAMILIAR = 4
 
 
 STATUSES = pa.array([status.name.lower() for status in Status])  # As annotations spell them.
@@ -35,6 +36,12 @@ class Scores(NamedTuple):
     rows: csr_array
     embeddings: Array  # Zero for a document with no known term,
     probabilities: Array  # and base rates.
+    unfamiliar: Array
+
+    def withheld(self, rule: Rule) -> Array:
+        """Which documents get no label, whatever their scores."""
+        unusable = np.diff(self.rows.indptr) == 0
+        return np.asarray(unusable if rule.tag_unfamiliar else unusable | self.unfamiliar)
 
 
 class Focus(NamedTuple):
@@ -74,20 +81,27 @@ class Scorer:
         self._counters.append(counter)
         return counted
 
-    def score(self, counts: csr_array) -> Scores:
-        rows = self.model.space.rows(counts)
+    def score(self, counts: csr_array, unknown: Array | None = None) -> Scores:
+        """`unknown` has each document's number of words that the corpus lacked."""
+        rows, familiarity = self.model.space.rows(counts), self.model.familiarity
+        unfamiliar, trust = np.zeros(counts.shape[0], bool), None
+        if familiarity:
+            unknown = np.zeros(counts.shape[0], np.int32) if unknown is None else unknown
+            unfamiliar, trust = familiarity.judge(counts, unknown)
         embeddings = self.folded.embed(rows)
-        probabilities = self.model.decisions.probabilities(self.folded.logits(rows, embeddings))
+        probabilities = self.model.decisions.probabilities(
+            self.folded.logits(rows, embeddings, trust)
+        )
         unusable = np.flatnonzero(np.diff(counts.indptr) == 0)
         embeddings[unusable], probabilities[unusable] = 0, self.model.base_rates
-        return Scores(rows, embeddings, probabilities)
+        return Scores(rows, embeddings, probabilities, unfamiliar)
 
     def choose(self, scores: Scores, rule: Rule) -> Array:
         chosen = self.model.decisions.choose(scores.probabilities, rule)
-        chosen[np.diff(scores.rows.indptr) == 0] = False
+        chosen[scores.withheld(rule)] = False
         if self.focus:
             column = self.model.labels.columns[self.focus.label]
-            chosen[:, column] = self._focus_scores(scores) >= self.focus.threshold
+            chosen[:, column] = self._focus_scores(scores, rule) >= self.focus.threshold
         return chosen
 
     def ranked(self, scores: Scores, rule: Rule) -> tuple[Array, Array, Array]:
@@ -105,7 +119,7 @@ class Scorer:
         for part in blocks(
             max(len(documents) if texts else documents.shape[0], 1), self.block_size
         ):
-            yield self.score(self.count(documents[part])[0] if texts else documents[part])
+            yield self.score(*self.count(documents[part])) if texts else self.score(documents[part])
 
     def annotate(self, texts: pa.Array, rule: Rule, extras: Extras) -> Annotated:
         """One row a text: status, labels (best first) and any extras."""
@@ -126,11 +140,12 @@ class Scorer:
 
     def _annotate(self, texts: pa.Array, rule: Rule, extras: Extras) -> Annotated:
         counts, unknown = self.count(texts)
-        scores = self.score(counts)
+        scores = self.score(counts, unknown)
         row, label, starts = self.ranked(scores, rule)
         score = scores.probabilities[row, label]
 
         status = np.where(np.diff(starts) > 0, Status.OK, Status.BELOW_THRESHOLD)
+        status[scores.withheld(rule)] = Status.UNFAMILIAR
         if len(unusable := np.flatnonzero(np.diff(counts.indptr) == 0)):
             trimmed = pc.utf8_trim_whitespace(texts.take(unusable))
             empty = pc.binary_length(trimmed).to_numpy() == 0
@@ -156,16 +171,16 @@ class Scorer:
         missed = int(unknown.sum())
         return Annotated(
             pa.record_batch(columns),
-            int(counts.data.sum()) + missed,
+            self.model.space.words_in(counts) + missed,
             missed,
-            self._focus_scores(scores),
+            self._focus_scores(scores, rule),
         )
 
-    def _focus_scores(self, scores: Scores) -> Array:
+    def _focus_scores(self, scores: Scores, rule: Rule) -> Array:
         if not self.focus:
             return np.empty(0)
         found = scores.probabilities[:, self.model.labels.columns[self.focus.label]]
-        return np.where(np.diff(scores.rows.indptr) > 0, found.astype(np.float64), UNSCORED)
+        return np.where(scores.withheld(rule), UNSCORED, found.astype(np.float64))
 
 
 _POWERS = 10.0 ** np.arange(23)  # The powers of ten that a double holds exactly.

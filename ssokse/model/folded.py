@@ -22,16 +22,20 @@ class FoldedModel:
         self._encode = space.features.fold(self.forward.encoder)
         self._direct = narrowed(self.forward.direct_path(weights.direct, names.rows).T.tocsr())
         small = np.prod(self._direct.shape) <= DENSE_LIMIT
-        self._packed = PackedTable(self._direct) if small else None
+        self._packed = PackedTable.of(self._direct) if small else None
 
     def embed(self, rows: csr_array) -> Array:
         """(rows, r): the semantic vectors."""
         return np.asarray(self.forward.embed(self._encode(rows)))
 
-    def logits(self, rows: csr_array, embeddings: Array | None = None) -> Array:
-        """(rows, labels), before calibration."""
+    def logits(
+        self, rows: csr_array, embeddings: Array | None = None, trust: Array | None = None
+    ) -> Array:
+        """(rows, labels), before calibration. `trust` scales each row's evidence, but no bias."""
         direct = self._packed(rows) if self._packed else product(rows, self._direct)
         embeddings = self.embed(rows) if embeddings is None else embeddings
+        if trust is not None:
+            embeddings, direct = embeddings * trust[:, None], direct * trust[:, None]
         return np.asarray(self.forward.logits(embeddings, direct))
 
     def pulls(self, rows: csr_array, label: Array) -> csr_array:

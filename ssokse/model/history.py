@@ -39,6 +39,7 @@ class Reference(TypedDict, total=False):
     documents: int
     unknown_word_rate: float
     untagged_share: float
+    unfamiliar_share: float
     label_frequencies: dict[str, float]
 
 

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 from ssokse.corpus.vectors import identities, keys
 from ssokse.errors import DataError
 from ssokse.model.decisions import Decisions
+from ssokse.model.familiarity import Familiarity
 from ssokse.model.forward import Names, Weights
 from ssokse.model.history import Training
 from ssokse.model.interface import Interface
@@ -31,6 +32,7 @@ class Model:
     space: Space
     weights: Weights
     decisions: Decisions
+    familiarity: Familiarity | None  # None: every document is taken to be familiar.
     base_rates: Array  # (labels,)
     training: Training
     labelled: pa.Table | None  # Their vectors, which updates rehearse. Scoring leaves it unread.

@@ -1,6 +1,7 @@
 """What a model learns without labels: term weights, features, and their moments in the corpus."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -8,6 +9,7 @@ from scipy.sparse import csr_array
 from ssokse.model.features import Encode, KernelFeatures
 from ssokse.model.weighting import weigh
 from ssokse.native.arrays import Array, steady_product
+from ssokse.text.terms import Kind
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Space:
     """
 
     term_weights: Array  # (terms,)
+    kinds: Array  # (terms,): each one's Kind
     features: KernelFeatures
     mean: Array  # (m,): of k
     moments: Array  # (m, m): the mean of k kᵀ
@@ -37,7 +40,19 @@ class Space:
         return self.features.basis is not None
 
     def rows(self, counts: csr_array) -> csr_array:
-        return weigh(counts, self.term_weights)
+        """x: words, pairs and sub-words, each at unit length."""
+        return weigh(counts, self.term_weights, self._groups)
+
+    def words_in(self, counts: csr_array) -> int:
+        """How many of the counted terms are whole words that the corpus has."""
+        if not self.kinds.any():
+            return int(counts.data.sum())
+        return int(counts.data @ (self.kinds[counts.indices] == Kind.STEM))
+
+    @cached_property
+    def _groups(self) -> Array | None:
+        groups = np.where(self.kinds == Kind.PIECE, Kind.STEM, self.kinds).astype(np.uint8)
+        return groups if groups.any() else None
 
     def first_encoder(self, seed: int) -> Array:
         """(m, r): kernel PCA, the optimum of reconstruction; or else small random weights."""

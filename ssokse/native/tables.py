@@ -1,5 +1,9 @@
 """Sparse rows times a table with one row a term, which SciPy does too slowly."""
 
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -28,28 +32,63 @@ def dense_product(rows: Array, columns: Array) -> Array:
     return _dots(np.ascontiguousarray(rows), columns)
 
 
+@dataclass(frozen=True)
 class PackedTable:
-    """A dense table as 16-bit cells, with a scale for each row, on whole cache lines.
+    """A dense table as 16-bit cells, with a scale for each row.
 
     The product waits on memory, so this takes half the time. A cell is off by at most 1 part
     in 65,000 of its row's largest.
     """
 
-    def __init__(self, table: csr_array | Array) -> None:
-        height, self.width = table.shape
-        padded = -(-self.width // _LINE) * _LINE
-        self.cells = aligned_zeros(height * padded, np.int16).reshape(height, padded)
-        self.scales = np.empty(height, np.float32)
+    cells: Array  # (height, at least the width)
+    scales: Array
+    width: int
+
+    @classmethod
+    def of(cls, table: csr_array | Array) -> "PackedTable":
+        return cls.from_blocks(table.shape, lambda part: _dense(table[part]))
+
+    @classmethod
+    def from_blocks(
+        cls, shape: tuple[int, ...], rows_at: Callable[[slice], Array]
+    ) -> "PackedTable":
+        """The whole table never stands in floats. Each row starts on a cache line."""
+        height, width = shape
+        padded = math.ceil(width / _LINE) * _LINE
+        cells = aligned_zeros(height * padded, np.int16).reshape(height, padded)
+        scales = np.empty(height, np.float32)
         for part in blocks(height, 1024):
-            rows = table[part] if isinstance(table, np.ndarray) else table[part].toarray()
-            self.scales[part] = np.maximum(abs(rows).max(1), 1e-20) / 32767
-            self.cells[part, : self.width] = np.rint(rows / self.scales[part, None])
+            _pack(rows_at(part).astype(np.float32, copy=False), cells[part], scales[part])
+        return cls(cells, scales, width)
+
+    def __getitem__(self, rows: slice) -> Array:
+        return np.asarray(self.cells[rows, : self.width] * self.scales[rows, None])
+
+    def with_rows(self, rows: Array) -> "PackedTable":
+        more = PackedTable.of(rows)
+        cells, scales = np.vstack([self.cells, more.cells]), np.append(self.scales, more.scales)
+        return PackedTable(cells, scales, self.width)
 
     def __call__(self, rows: csr_array) -> Array:
         """`rows @ table`."""
         out = np.zeros((rows.shape[0], self.cells.shape[1]), np.float32)
         _add_dense_rows(*parts(rows), self.cells, self.scales, out)
         return out[:, : self.width]
+
+
+def _dense(rows: csr_array | Array) -> Array:
+    return rows if isinstance(rows, np.ndarray) else np.asarray(rows.toarray())
+
+
+@compiled
+def _pack(rows: Array, cells: Array, scales: Array) -> None:
+    for row in range(len(rows)):
+        largest = np.float32(1e-20)
+        for value in rows[row]:
+            largest = max(largest, abs(value))
+        scales[row] = scale = largest / np.float32(32767)
+        for column in range(rows.shape[1]):
+            cells[row, column] = np.rint(rows[row, column] / scale)
 
 
 @compiled

@@ -20,13 +20,15 @@ def to_format_2(stored: Stored) -> Stored:
     settings, analyser = old["settings"], old["analyser"]
     additions = [addition for addition in ADDITIONS if addition not in settings["without"]]
     new = {
-        "settings": settings | {"html": False, "label_mode": "multiple"},
+        "settings": settings
+        | {"html": False, "label_mode": "multiple", "teacher": None, "teacher_documents": None},
         "additions": additions,
         "analyser": analyser and analyser | {"rules": TOKENISER_RULES, "html": False},
         "kernel": {"name": settings["kernel"], "gamma": settings["gamma"], "levels": LEVELS},
         "space": {
             "documents": arrays["space.documents"].item(),
             "whitened": "whitening" in additions,
+            "taught": False,
             "normalised": "shrinkage" in additions,
             "direct_scale": DIRECT_SCALE,
         },
@@ -35,13 +37,19 @@ def to_format_2(stored: Stored) -> Stored:
             for key in ("slope", "intercept", "shared", "floor")
         }
         | {"mode": "multiple"},
+        "familiarity": None,
         "training": old["training"] | {"origin": "unknown", "held_out": None, "corpora": []},
         "label_changes": [],
         "interface": {
             "form": "lists",
             "classes": [],
             "text_fields": [],
-            "rule": {"threshold": None, "top_k": None, "min_precision": None},
+            "rule": {
+                "threshold": None,
+                "top_k": None,
+                "min_precision": None,
+                "tag_unfamiliar": False,
+            },
         },
     }
     return Stored(old | new, arrays, labelled)

@@ -14,7 +14,8 @@ from scipy.sparse import csr_array
 from ssokse.corpus.label_changes import LabelChanges
 from ssokse.corpus.vectors import with_all_columns
 from ssokse.model.decisions import Decisions, LabelMode
-from ssokse.model.features import KernelFeatures
+from ssokse.model.familiarity import Familiarity
+from ssokse.model.features import KernelFeatures, TaughtFeatures
 from ssokse.model.forward import Names, Weights
 from ssokse.model.history import Origin, Quality, Recipe, Training
 from ssokse.model.interface import Form, Interface
@@ -23,17 +24,19 @@ from ssokse.model.labels import LabelSet
 from ssokse.model.model import Model
 from ssokse.model.space import Space
 from ssokse.native.arrays import Array
+from ssokse.native.tables import PackedTable
 from ssokse.options import Rule
 from ssokse.settings import Addition, Settings
 from ssokse.text.analyser import Analyser
+from ssokse.text.terms import kinds_of
 
 _SETTINGS = (
-    *("language", "html", "label_mode"),
+    *("language", "html", "label_mode", "teacher", "teacher_documents"),
     *("min_df", "max_terms", "seed", "kernel", "gamma", "budget", "rank"),
     *("alpha", "beta", "lambda1", "lambda2", "lambda3"),
     *("steps", "folds", "learning_rate", "encoder_rate"),
 )
-_RULE = ("threshold", "top_k", "min_precision")
+_RULE = ("threshold", "top_k", "min_precision", "tag_unfamiliar")
 _SPARSE = ("data", "indices", "indptr", "shape")
 Json = dict[str, Any]
 Arrays = dict[str, Array]
@@ -47,7 +50,7 @@ class Stored(NamedTuple):
 
 def encode(model: Model) -> Stored:
     space, weights, decisions = model.space, model.weights, model.decisions
-    kernel = space.features.kernel
+    kernel, familiarity = space.features.kernel, model.familiarity
     assert model.labelled is not None
     description = {
         "settings": {key: getattr(model.settings, key) for key in _SETTINGS},
@@ -64,6 +67,7 @@ def encode(model: Model) -> Stored:
         "space": {
             "documents": space.documents,
             "whitened": space.whitened,
+            "taught": isinstance(space.features, TaughtFeatures),
             "normalised": space.normalised,
             "direct_scale": space.direct_scale,
         },
@@ -74,6 +78,8 @@ def encode(model: Model) -> Stored:
             "shared": decisions.shared,
             "floor": decisions.floor,
         },
+        "familiarity": familiarity
+        and {"patience": familiarity.patience, "documents": familiarity.documents},
         "training": _encode_training(model.training),
     }
     arrays = {
@@ -96,6 +102,15 @@ def encode(model: Model) -> Stored:
     }
     if space.features.basis is not None:
         arrays["space.basis"] = space.features.basis
+    if isinstance(space.features, TaughtFeatures):
+        arrays["space.taught.cells"] = space.features.table.cells
+        arrays["space.taught.scales"] = space.features.table.scales
+    if familiarity:
+        arrays["familiarity.worth"] = familiarity.worth
+        arrays["familiarity.prior"] = familiarity.prior
+        arrays["familiarity.cuts"] = familiarity.cuts
+        arrays["familiarity.frequencies"] = familiarity.frequencies
+        arrays["familiarity.topicality"] = familiarity.topicality
     return Stored(description, arrays, model.labelled.drop_columns("text"))
 
 
@@ -125,6 +140,7 @@ def decode(stored: Stored) -> Model:
             gains=arrays["weights.gains"],
         ),
         decisions=_decode_decisions(description["decisions"], arrays),
+        familiarity=_decode_familiarity(description["familiarity"], arrays),
         base_rates=arrays["base_rates"],
         training=_decode_training(description["training"]),
         labelled=None if labelled is None else with_all_columns(labelled),
@@ -134,15 +150,37 @@ def decode(stored: Stored) -> Model:
 def _decode_space(description: Json, arrays: Arrays) -> Space:
     space = description["space"]
     kernel = make_kernel(budget=_sparse("space.budget", arrays), **description["kernel"])
+    basis = arrays["space.basis"] if space["whitened"] else None
+    features = KernelFeatures(kernel, basis)
+    if space["taught"]:
+        cells, scales = arrays["space.taught.cells"], arrays["space.taught.scales"]
+        features = TaughtFeatures(
+            kernel, basis, PackedTable(cells, scales, len(arrays["space.mean"]))
+        )
     return Space(
         term_weights=arrays["space.term_weights"],
-        features=KernelFeatures(kernel, arrays["space.basis"] if space["whitened"] else None),
+        kinds=kinds_of(description["vocabulary"]),
+        features=features,
         mean=arrays["space.mean"],
         moments=arrays["space.moments"],
         documents=space["documents"],
         shrinkage=arrays["space.shrinkage"],
         normalised=space["normalised"],
         direct_scale=space["direct_scale"],
+    )
+
+
+def _decode_familiarity(familiarity: Json | None, arrays: Arrays) -> Familiarity | None:
+    if familiarity is None:
+        return None
+    return Familiarity(
+        worth=arrays["familiarity.worth"],
+        prior=arrays["familiarity.prior"],
+        cuts=arrays["familiarity.cuts"],
+        patience=familiarity["patience"],
+        frequencies=arrays["familiarity.frequencies"],
+        topicality=arrays["familiarity.topicality"],
+        documents=familiarity["documents"],
     )
 
 

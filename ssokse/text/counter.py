@@ -13,7 +13,7 @@ from ssokse.text import terms
 from ssokse.text.analyser import Analyser, is_unspaced
 from ssokse.text.pairs import PairTable
 from ssokse.text.scanner import NOTHING, Codes, Scanner
-from ssokse.text.terms import SMALL, START, WORD_START, Kind
+from ssokse.text.terms import SMALL, START, Kind, Pieces
 
 # A term's code is its column plus FIRST. The codes below are bins, which never enter a row.
 UNKNOWN, FIRST = NOTHING + 1, NOTHING + 2
@@ -26,7 +26,8 @@ class TermCounter:
         self._analyser, self._width = analyser, len(vocabulary)
         self._codes = {term: code for code, term in enumerate(vocabulary, FIRST)}
         kinds = terms.kinds_of(vocabulary)
-        self._has_pieces, self._has_subwords = Kind.PIECE in kinds, Kind.SUBWORD in kinds
+        self._pieces = Pieces([vocabulary[n] for n in np.flatnonzero(kinds == Kind.PIECE).tolist()])
+        self._has_subwords = Kind.SUBWORD in kinds
         self._pairs = self._pair_table(vocabulary, kinds) if Kind.PAIR in kinds else None
         self._scanner = Scanner(self._codes_of)
 
@@ -56,9 +57,10 @@ class TermCounter:
         if found[0] not in self._codes:
             if token.isupper() and token.lower() in self._analyser.stopwords:
                 return [SMALL + token.lower()]  # No acronym of this corpus, so just shouting.
-            if self._has_pieces:
-                found += terms.pieces(
-                    token if is_unspaced(token) else WORD_START + token, self._codes
+            # Codes, hashes and numbers have no meaning to find, and would be slow to cut.
+            if self._pieces and not any(map(str.isdigit, token)):
+                found += (
+                    self._pieces.terms[n] for n in self._pieces.cut(token, is_unspaced(token))
                 )
         return found + terms.subwords(token) if self._has_subwords else found
 

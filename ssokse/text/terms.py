@@ -6,10 +6,12 @@
     #▁par        a piece of the teacher's, with ▁ for the start of a word. Only words whose stem
                  the corpus lacks are cut into pieces
 
-No word starts with one of these marks or holds a space.
+No word starts with one of these marks or holds a space. Stored models depend on everything here,
+so a change needs a new set of the analyser's rules.
 """
 
-from collections.abc import Container, Iterable, Iterator
+import math
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 
 import numpy as np
@@ -18,7 +20,8 @@ from ssokse.native.arrays import Array
 
 SMALL, START, SUBWORD, PIECE, WORD_START = "_", "^", "~", "#", "▁"
 SUBWORD_LENGTH = 4
-LONGEST_PIECE = 20  # Characters. Neither default teacher has a longer one.
+LONGEST_PIECE = 17  # Characters. Few pieces are longer.
+MARK_COST, SKIP_COST = 5.0, 30.0  # About the commonest piece's, and twice the rarest one's.
 
 
 class Kind(IntEnum):
@@ -41,12 +44,29 @@ def subwords(word: str) -> list[str]:
     return [SUBWORD + ended[start : start + SUBWORD_LENGTH] for start in starts]
 
 
-def pieces(word: str, known: Container[str]) -> Iterator[str]:
-    """Greedy longest match, as in WordPiece. A letter that starts no piece is passed over."""
-    start = 0
-    while start < len(word):
-        ends = range(min(len(word), start + LONGEST_PIECE), start, -1)
-        end = next((end for end in ends if PIECE + word[start:end] in known), None)
-        if end:
-            yield PIECE + word[start:end]
-        start = end or start + 1
+class Pieces:
+    """Cuts words into a teacher's pieces, which are given commonest first."""
+
+    def __init__(self, terms: Sequence[str]) -> None:
+        self.terms = terms
+        self._numbers = {term.removeprefix(PIECE): number for number, term in enumerate(terms)}
+        # By Zipf's law, minus the log of a piece's probability follows from its rank.
+        self.costs = [math.log(rank + 20) + 3 for rank in range(len(terms))]
+
+    def __len__(self) -> int:
+        return len(self.terms)
+
+    def cut(self, word: str, unspaced: bool) -> list[int]:
+        """The numbers of the likeliest pieces, by Viterbi's algorithm."""
+        letters = word if unspaced else WORD_START + word
+        best: list[tuple[float, list[int]]] = [(0.0, [])]  # For each prefix: cost and pieces.
+        for end in range(1, len(letters) + 1):
+            # The mark alone is no piece, and a letter that is in none is passed over.
+            cost, cut = best[-1]
+            cost += MARK_COST if letters[end - 1] == WORD_START else SKIP_COST
+            for start in range(max(end - LONGEST_PIECE, 0), end):
+                number = self._numbers.get(letters[start:end])
+                if number is not None and best[start][0] + self.costs[number] < cost:
+                    cost, cut = best[start][0] + self.costs[number], [*best[start][1], number]
+            best.append((cost, cut))
+        return best[-1][1]

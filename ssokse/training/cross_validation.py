@@ -30,11 +30,11 @@ def first_recipe(examples: Examples, settings: Settings) -> Recipe:
     return Recipe(lambda3, settings.steps or steps)
 
 
-def search(optimiser: Optimiser) -> tuple[Recipe, HeldOut]:
-    """Coordinate descent from the first recipe, for as long as the held-out loss falls."""
+def search(optimiser: Optimiser, first: HeldOut) -> tuple[Recipe, HeldOut]:
+    """Coordinate descent from the first recipe and its scores, while the held-out loss falls."""
     examples, settings = optimiser.examples, optimiser.settings
     best = first_recipe(examples, settings)
-    scores = out_of_fold(optimiser, best)
+    scores = first
     labels = min(examples.label_count, 3 * SAMPLED_LABELS)
     step_cells = len(_held_out(examples, settings)) * batch_size(examples.count) * labels
     spent = best.steps * step_cells

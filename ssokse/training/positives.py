@@ -40,7 +40,9 @@ def with_background(labelled: pa.Table, labels: LabelSet, corpus: Corpus) -> pa.
         return labelled
 
     shown = [labels.ids[column] for column in np.flatnonzero(examples)]
-    background = _unlabelled(corpus, max(BACKGROUND, len(labelled)))
+    # From the random sample, since only its rows have word pairs as the examples do.
+    pool = corpus.sample.filter(corpus.sample["labels"].is_null())
+    background = pool[: max(BACKGROUND, len(labelled))]
     if not len(background):
         if len(given) < len(labelled):
             return labelled
@@ -160,13 +162,3 @@ def _pass_ratios(examples: Array, pool: Array) -> Array:
     passed = len(pool) - np.searchsorted(np.sort(pool), np.sort(examples)[::-1])
     recall = np.arange(1, len(examples) + 1) / len(examples)
     return np.asarray(np.maximum(passed, 0.5) / len(pool) / recall)
-
-
-def _unlabelled(corpus: Corpus, count: int) -> pa.Table:
-    """A random sample, since the buckets and their order come from a hash."""
-    tables = [vectors.SCHEMA.empty_table()]
-    for bucket in corpus.unlabelled():
-        tables.append(vectors.with_terms(bucket))
-        if sum(map(len, tables)) >= count:
-            break
-    return pa.concat_tables(tables)[:count]

@@ -4,20 +4,24 @@ import numpy as np
 import tensorflow as tf
 from scipy.sparse import csr_array
 
+from ssokse.model.features import TaughtFeatures
 from ssokse.model.forward import Weights
 from ssokse.model.space import Space
 from ssokse.native.arrays import Array
 from ssokse.settings import Addition, Settings
 
 # Logits for a cosine of one with a label's name, among codes and among terms. They are from the
-# prototype, and training moves them.
+# prototype and from held-out training documents, and training moves them.
 NAME_GAINS = np.array([3.0, 6.0], np.float32)
+TAUGHT_NAME_GAINS = np.array([9.0, 5.0], np.float32)
+GAIN_PENALTY = 1.0
 
 
 class Priors:
     def __init__(self, space: Space, settings: Settings) -> None:
         self.space, self.settings = space, settings
         self.encoder = space.first_encoder(settings.seed)
+        self.gains = TAUGHT_NAME_GAINS if isinstance(space.features, TaughtFeatures) else NAME_GAINS
 
     def first_weights(self, base_logits: Array) -> Weights:
         labels, terms = len(base_logits), len(self.space.term_weights)
@@ -27,7 +31,7 @@ class Priors:
             head=np.zeros((labels, self.space.rank), np.float32),
             direct=csr_array((labels, terms), dtype=np.float32),
             bias=base_logits,
-            gains=NAME_GAINS,
+            gains=self.gains,
         )
 
     def penalty(self, weights: Weights, lambda3: tf.Tensor, base_logit: tf.Tensor) -> tf.Tensor:
@@ -39,7 +43,7 @@ class Priors:
             settings.lambda1 * half_square(weights.encoder - anchor)
             + settings.lambda2 * half_square(weights.decoder - anchor)
             + lambda3 * (half_square(weights.head) + half_square(weights.direct))
-            + half_square(weights.gains - NAME_GAINS)
+            + GAIN_PENALTY * half_square(weights.gains - self.gains)
         )
         if settings.uses(Addition.BIAS_PRIOR):
             penalty += half_square(weights.bias - base_logit)

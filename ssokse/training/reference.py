@@ -10,6 +10,8 @@ from ssokse.inference.scoring import Scorer
 from ssokse.model.history import Reference
 from ssokse.model.model import Model
 from ssokse.options import Rule
+from ssokse.text.terms import Kind
+from ssokse.training.familiarity import FALSE_ALARMS
 
 DOCUMENTS = 5000  # Gives any rate to within 1.4 points, nineteen times in twenty.
 
@@ -24,14 +26,16 @@ def with_reference(model: Model, corpus: Corpus) -> Model:
         chosen = scorer.choose(scores, Rule())
         given += chosen.sum(0)
         untagged += int((~chosen.any(1)).sum())
-    # A term that only just made the vocabulary would be unknown had its document come later.
+    # A stem that only just made the vocabulary would be unknown had its document come later.
     least = model.settings.least_frequency(corpus.documents)
-    marginal = counts.data[corpus.frequencies[counts.indices] <= least].sum()
-    unknown = table["unknown"].to_numpy().sum()
+    marginal = counts @ ((corpus.frequencies <= least) & (model.space.kinds == Kind.STEM))
+    unknown, words = table["unknown"].to_numpy().sum(), model.space.words_in(counts)
     reference = Reference(
         documents=len(table),
-        unknown_word_rate=float((unknown + marginal) / max(unknown + counts.data.sum(), 1)),
+        unknown_word_rate=float((unknown + marginal.sum()) / max(unknown + words, 1)),
         untagged_share=untagged / max(len(table), 1),
         label_frequencies=dict(zip(model.labels, given / max(len(table), 1), strict=True)),
     )
+    if model.familiarity:
+        reference["unfamiliar_share"] = float(FALSE_ALARMS.sum())
     return replace(model, training=replace(model.training, reference=reference))

@@ -8,7 +8,7 @@ import scipy.linalg
 from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
-from ssokse.corpus.corpus import Corpus
+from ssokse.corpus.corpus import Corpus, count_all
 from ssokse.corpus.vectors import counts_of
 from ssokse.errors import DataError
 from ssokse.model.features import KernelFeatures
@@ -16,8 +16,10 @@ from ssokse.model.kernels import make_kernel
 from ssokse.model.space import Space
 from ssokse.model.weighting import inverse_frequency, weigh
 from ssokse.native.arrays import Array, blocks
-from ssokse.native.sparse import padded
+from ssokse.native.sparse import with_values
 from ssokse.settings import Addition, Settings
+from ssokse.text.counter import TermCounter
+from ssokse.text.terms import Kind
 from ssokse.training.budget import refine
 from ssokse.training.coherence import coherence
 from ssokse.training.moments import Moments, measure
@@ -45,17 +47,35 @@ def fit_space(corpus: Corpus, settings: Settings) -> Space:
         return _fit(sample, corpus.counts(), term_weights, settings)
 
 
-def extend_space(space: Space, corpus: Corpus) -> Space:
-    """Take in more documents and their new terms. The budget and the axes stay."""
-    known, width = len(space.term_weights), len(corpus.vocabulary)
-    # A new term is rare so far, so it weighs what the rarest quarter of the known ones do.
-    rare = np.median(space.term_weights[-max(known // 4, 1) :])
-    term_weights = np.pad(space.term_weights, (0, width - known), constant_values=rare)
-    kernel = space.features.kernel
-    kernel = kernel.on(padded(kernel.budget, (kernel.budget.shape[0], width)))
-    space = replace(
-        space, term_weights=term_weights, features=replace(space.features, kernel=kernel)
+def rare_weight(space: Space) -> float:
+    """What the rarest quarter of the stems weigh."""
+    weights = space.term_weights[space.kinds == Kind.STEM]
+    return float(np.median(weights[-max(len(weights) // 4, 1) :]))
+
+
+def widen(space: Space, weights: Array, kinds: Array, spellings: csr_array | None = None) -> Space:
+    """With more terms, which no document of the budget has."""
+    if spellings is None:
+        spellings = csr_array((len(weights), len(space.kinds)), dtype=np.float32)
+    return replace(
+        space,
+        term_weights=np.append(space.term_weights, weights).astype(np.float32),
+        kinds=np.append(space.kinds, kinds).astype(np.uint8),
+        features=space.features.widened(spellings),
     )
+
+
+def extend_space(space: Space, corpus: Corpus) -> Space:
+    """Take in more documents and their new stems. The budget and the axes stay."""
+    known, rare, spellings = len(space.kinds), rare_weight(space), None
+    words = corpus.terms["word"][known:].combine_chunks()
+    if Kind.PIECE in space.kinds:
+        counts, _ = count_all(
+            TermCounter(corpus.plain_analyser(), corpus.vocabulary[:known]), words
+        )
+        spellings = with_values(counts, counts.data * space.term_weights[counts.indices] / rare)
+        spellings.data[space.kinds[spellings.indices] != Kind.PIECE] = 0
+    space = widen(space, np.full(len(words), rare), np.full(len(words), Kind.STEM), spellings)
     new = measure(lambda counts: space.features(space.rows(counts)), corpus.counts())
     mean, moments, documents = Moments(space.mean, space.moments, space.documents).merged(new)
     return replace(
@@ -85,6 +105,7 @@ def _fit(
             shrinkage = (variances / (variances + pivot))[: settings.rank]
     return Space(
         term_weights=term_weights,
+        kinds=np.full(len(term_weights), Kind.STEM, np.uint8),
         features=KernelFeatures(kernel, basis),
         mean=mean.astype(np.float32),
         moments=moments.astype(np.float32),

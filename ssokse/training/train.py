@@ -1,69 +1,94 @@
 """Train a model on a prepared corpus."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from scipy.special import logit
 
 from ssokse.corpus import vectors
 from ssokse.corpus.corpus import NO_LABELS, Corpus
 from ssokse.errors import DataError
-from ssokse.model.history import Origin, Quality, Training
+from ssokse.model.decisions import Decisions, LabelMode
+from ssokse.model.forward import Weights
+from ssokse.model.history import Origin, Quality, Recipe, Training
 from ssokse.model.labels import LabelSet
 from ssokse.model.model import Model
+from ssokse.native.arrays import Array
 from ssokse.progress import counted, log
-from ssokse.settings import Settings
-from ssokse.training.calibration import fit_decisions, quality
-from ssokse.training.cross_validation import search
+from ssokse.settings import FIRST_LAMBDA3, Addition, Settings
+from ssokse.teacher.teacher import Teacher
+from ssokse.training.calibration import fit_decisions, platt, quality
+from ssokse.training.cross_validation import first_recipe, out_of_fold, search
 from ssokse.training.empty_lists import check_empty_lists
 from ssokse.training.examples import Examples
-from ssokse.training.names import fit_names
+from ssokse.training.familiarity import fit_familiarity
+from ssokse.training.held_out import HeldOut
 from ssokse.training.optimiser import Optimiser
 from ssokse.training.positives import with_background
+from ssokse.training.priors import Priors
 from ssokse.training.reference import with_reference
-from ssokse.training.space import fit_space
+from ssokse.training.representation import Representation, represent
 
 
 def train(
-    corpus: Corpus, settings: Settings, label_names: Mapping[str, str], doubt_empty: bool = False
+    corpus: Corpus,
+    settings: Settings,
+    label_names: Mapping[str, str],
+    teacher: Teacher | None = None,
+    doubt_empty: bool = False,
 ) -> Model:
-    """With `doubt_empty`, stop if `[]` seems to mean that a document is not labelled."""
-    examples = _examples(corpus, settings, label_names)
-    labels = counted(examples.label_count, "label")
-    log.info("Learning %s from %s", labels, counted(examples.labelled_count, "document"))
-    optimiser, everything = Optimiser(examples, settings), np.arange(examples.count)
-    recipe, held_out = search(optimiser)
-    if doubt_empty and len(corpus.labelled) == corpus.documents:
-        check_empty_lists(held_out)
-    decisions = fit_decisions(held_out)
+    """With no labelled document, the labels are known by their names alone.
+
+    With `doubt_empty`, stop if `[]` seems to mean that a document is not labelled.
+    """
+    labels = LabelSet().extended(vectors.labels_in(corpus.labelled), label_names)
+    trials = _Trials(labels, settings)
+    represented = _represent(corpus, trials, teacher)
+    corpus, space, names = represented
+    if len(corpus.labelled):
+        all_labelled = len(corpus.labelled) == corpus.documents
+        fit = _fit(*trials.first_fit(represented), doubt_empty and all_labelled)
+    else:
+        fit = _from_names(represented, labels, settings)
+    familiar = settings.uses(Addition.FAMILIARITY)
     model = Model(
-        settings=settings,
+        settings=replace(settings, teacher=teacher.checkpoint.name if teacher else None),
         analyser=corpus.analyser,
         vocabulary=corpus.vocabulary,
         words=corpus.terms["word"].to_pylist(),
-        labels=examples.labels,
-        names=examples.names,
-        space=examples.space,
-        weights=optimiser.fit(everything, recipe),
-        decisions=decisions,
-        base_rates=examples.targets.base_rates(everything),
+        labels=labels,
+        names=names,
+        space=space,
+        weights=fit.weights,
+        decisions=fit.decisions,
+        familiarity=fit_familiarity(corpus, space, settings) if familiar else None,
+        base_rates=fit.base_rates,
         training=Training(
             origin=Origin.TRAIN,
             documents=corpus.documents,
-            labelled=examples.labelled_count,
-            calibrated_on=examples.labelled_count,
-            recipe=recipe,
-            held_out=quality(held_out, decisions),
+            labelled=fit.labelled_count,
+            calibrated_on=fit.labelled_count,
+            recipe=fit.recipe,
+            held_out=fit.held_out,
             reference={},
         ),
-        labelled=vectors.without_texts(examples.table),
+        labelled=vectors.without_texts(fit.labelled),
     )
     return with_reference(model, corpus)
 
 
-def validate(corpus: Corpus, settings: Settings, label_names: Mapping[str, str]) -> Quality:
+def validate(
+    corpus: Corpus,
+    settings: Settings,
+    label_names: Mapping[str, str],
+    teacher: Teacher | None = None,
+) -> Quality:
     """The out-of-fold quality that `train` would report, with no final fit."""
-    _, held_out = search(Optimiser(_examples(corpus, settings, label_names), settings))
+    trials = _Trials(LabelSet().extended(vectors.labels_in(corpus.labelled), label_names), settings)
+    _, held_out = search(*trials.first_fit(_represent(corpus, trials, teacher)))
     if not (found := quality(held_out, fit_decisions(held_out))):
         raise DataError("too few documents are labelled to hold any out")
     return found
@@ -80,9 +105,85 @@ def usable(labelled: pa.Table, labels: LabelSet) -> pa.Table:
     return with_terms
 
 
-def _examples(corpus: Corpus, settings: Settings, label_names: Mapping[str, str]) -> Examples:
-    labels = LabelSet().extended(vectors.labels_in(corpus.labelled), label_names)
-    labelled = with_background(usable(corpus.labelled, labels), labels, corpus)
-    log.info("Learning the semantic space from %s", counted(corpus.documents, "document"))
-    space = fit_space(corpus, settings)
-    return Examples(labelled, labels, fit_names(labels, corpus, space, settings), space)
+class _Trials:
+    """Cross-validates the first recipe on a representation, and remembers what it found."""
+
+    def __init__(self, labels: LabelSet, settings: Settings) -> None:
+        self.labels, self.settings = labels, settings
+        self._fits: list[tuple[Representation, Optimiser, HeldOut]] = []
+
+    def first_fit(self, represented: Representation) -> tuple[Optimiser, HeldOut]:
+        for tried, optimiser, held_out in self._fits:
+            if tried is represented:
+                return optimiser, held_out
+        corpus, space, names = represented
+        labelled = with_background(usable(corpus.labelled, self.labels), self.labels, corpus)
+        examples = Examples(labelled, self.labels, names, space)
+        optimiser = Optimiser(examples, self.settings)
+        held_out = out_of_fold(optimiser, first_recipe(examples, self.settings))
+        self._fits.append((represented, optimiser, held_out))
+        return optimiser, held_out
+
+    def loss(self, represented: Representation) -> float | None:
+        held_out = self.first_fit(represented)[1]
+        return platt(held_out).loss if held_out.applies.any() else None
+
+
+class _Fit(NamedTuple):
+    labelled: pa.Table
+    labelled_count: int  # Less any unlabelled documents that stand in for negatives.
+    weights: Weights
+    decisions: Decisions
+    base_rates: Array
+    recipe: Recipe
+    held_out: Quality | None
+
+
+def _represent(corpus: Corpus, trials: _Trials, teacher: Teacher | None) -> Representation:
+    settings, labels = trials.settings, trials.labels
+    if len(corpus.labelled) or not (
+        labels and corpus.analyser and settings.uses(Addition.NAME_PRIOR)
+    ):
+        usable(corpus.labelled, labels)  # Refuse now what would be refused after the work.
+    return represent(corpus, labels, settings, teacher, trials.loss)
+
+
+def _fit(optimiser: Optimiser, first: HeldOut, doubt_empty: bool) -> _Fit:
+    examples, everything = optimiser.examples, np.arange(optimiser.examples.count)
+    labels = counted(examples.label_count, "label")
+    log.info("Learning %s from %s", labels, counted(examples.labelled_count, "document"))
+    recipe, held_out = search(optimiser, first)
+    if doubt_empty:
+        check_empty_lists(held_out)
+    decisions, base_rates = fit_decisions(held_out), examples.targets.base_rates(everything)
+    weights = optimiser.fit(everything, recipe)
+    return _Fit(
+        examples.table,
+        examples.labelled_count,
+        weights,
+        decisions,
+        base_rates,
+        recipe,
+        quality(held_out, decisions),
+    )
+
+
+def _from_names(represented: Representation, labels: LabelSet, settings: Settings) -> _Fit:
+    """The priors alone. Nothing tells how many labels apply, so a document gets its best."""
+    corpus, space, names = represented
+    if not (names.axes.any() or names.rows.nnz):
+        raise DataError(
+            "no document is labelled, and none has a word of any label's name; try --teacher auto"
+        )
+    several = settings.label_mode == "multiple" or len(labels) == 1
+    mode = LabelMode.MULTIPLE if several else LabelMode.EXACTLY_ONE
+    nothing = np.zeros((0, len(labels)), bool)
+    decisions = fit_decisions(
+        HeldOut(mode, nothing.astype(np.float32), nothing, nothing, np.zeros(0, np.int8))
+    )
+    base_rates = np.full(len(labels), 1 / (len(labels) + 1), np.float32)
+    weights = Priors(space, settings).first_weights(logit(base_rates))
+    recipe = Recipe(FIRST_LAMBDA3 if settings.lambda3 is None else settings.lambda3, steps=0)
+    return _Fit(
+        corpus.labelled, 0, weights, replace(decisions, floor=0.0), base_rates, recipe, None
+    )

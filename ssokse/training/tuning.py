@@ -11,6 +11,7 @@ from sklearn.model_selection import ParameterSampler
 from ssokse.corpus.corpus import Corpus
 from ssokse.errors import DataError
 from ssokse.settings import FIRST_LAMBDA3, KERNELS, MAX_BUDGET, MAX_RANK, Settings
+from ssokse.teacher.teacher import Teacher
 from ssokse.training.train import validate
 
 # How many times smaller or larger than the untuned value a draw may be. Sizes cost time, so they
@@ -33,13 +34,17 @@ class Trial(NamedTuple):
 
 
 def search(
-    corpus: Corpus, start: Settings, label_names: Mapping[str, str], count: int
+    corpus: Corpus,
+    start: Settings,
+    label_names: Mapping[str, str],
+    count: int,
+    teacher: Teacher | None,
 ) -> Iterator[Trial]:
     """The first trial is `start` itself, so the best is never worse than not tuning."""
 
     def trial(changes: dict[str, Any]) -> Trial:
         settings = replace(start, folds=1, **changes)
-        return Trial(validate(corpus, settings, label_names).average_precision, changes)
+        return Trial(validate(corpus, settings, label_names, teacher).average_precision, changes)
 
     untuned = {name: getattr(start, name) for name in ("kernel", *SPANS)}
     yield trial(untuned)

@@ -19,6 +19,7 @@ from ssokse.progress import counted, log
 from ssokse.training.calibration import fit_decisions, quality
 from ssokse.training.cross_validation import first_recipe, out_of_fold
 from ssokse.training.examples import Examples
+from ssokse.training.familiarity import extend_familiarity
 from ssokse.training.names import fit_names
 from ssokse.training.optimiser import Optimiser
 from ssokse.training.reference import with_reference
@@ -79,6 +80,7 @@ def update(model: Model, corpus: Corpus, label_names: Mapping[str, str]) -> Mode
         space=space,
         weights=optimiser.fit(everything, recipe, start),
         decisions=decisions,
+        familiarity=model.familiarity and extend_familiarity(model.familiarity, corpus, space),
         base_rates=base_rates,
         training=training,
         labelled=vectors.without_texts(labelled),

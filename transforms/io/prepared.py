@@ -11,7 +11,7 @@ from typing import Any, TypedDict
 
 import pyarrow as pa
 
-from ssokse.corpus.corpus import Corpus
+from ssokse.corpus.corpus import Corpus, Lesson
 from ssokse.corpus.label_checks import ExpectedLabels, label_problems, refuse
 from ssokse.corpus.vectors import with_all_columns
 from ssokse.errors import DataError
@@ -24,6 +24,7 @@ INDEX = "prepared.json"
 VOCABULARY = "vocabulary.arrow"  # A row for each column of the vectors, in their order.
 SAMPLE = "sample.arrow"  # The vectors that the budget is drawn from.
 LABELLED = "labelled.arrow"  # The labelled documents' claims. Release 0.1.0 kept only ids here.
+TAUGHT_TEXTS, TAUGHT_WORDS = "taught-texts.arrow", "taught-words.arrow"  # A teacher's vectors.
 TRANSFORM_FOLDERS = ("transform_fn/", "transformed_metadata/")  # tf.Transform's own names.
 
 
@@ -47,6 +48,7 @@ class Prepared:
     analyser: Analyser
     counts: Counts
     buckets: int  # The first holds the labelled vectors.
+    teacher: str | None = None  # The name of the one whose lesson is stored beside them.
 
     def check_labels(self, expected: ExpectedLabels) -> None:
         """For a corpus that was prepared before it was known which labels to expect."""
@@ -65,6 +67,7 @@ class Prepared:
             _read_vectors(f"{self.folder}/{SAMPLE}"),
             _read_vectors(labelled),
             lambda: map(_read_vectors, unlabelled),
+            _read_lesson(self.folder) if self.teacher else None,
         )
 
 
@@ -91,6 +94,7 @@ def publish(prepared: Prepared) -> None:
         "analyser": prepared.analyser.to_json(),
         "counts": prepared.counts,
         "buckets": prepared.buckets,
+        "teacher": prepared.teacher,
         "part": part,
     }
     FILES.delete(output, _transform_files(output))
@@ -112,12 +116,36 @@ def read_index(output: str) -> Prepared:
             analyser=Analyser.from_json(index["analyser"]),
             counts=index["counts"],
             buckets=index["buckets"],
+            teacher=index["teacher"] if stored_format > 1 else None,
         )
     except (OSError, ValueError, KeyError, TypeError):
         raise DataError(unreadable) from None
     if stored_format > FORMAT:
         raise DataError(unreadable)
     return prepared
+
+
+def write_lesson(folder: str, lesson: Lesson) -> None:
+    """The rows of sampled texts have no span, and those of stems have no piece."""
+    for name, vectors, last in (
+        (TAUGHT_TEXTS, lesson.text_vectors, lesson.spans),
+        (TAUGHT_WORDS, lesson.word_vectors, pa.array(lesson.pieces, pa.large_string())),
+    ):
+        texts = pa.concat_arrays([pa.nulls(len(vectors) - len(last), last.type), last])
+        columns = {"text": texts, "vector": pa.FixedShapeTensorArray.from_numpy_ndarray(vectors)}
+        table = pa.table(columns, metadata={"teacher": lesson.teacher})
+        FILES.write_tables(f"{folder}/{name}", [table])
+
+
+def _read_lesson(folder: str) -> Lesson:
+    texts, words = (FILES.read_table(f"{folder}/{name}") for name in (TAUGHT_TEXTS, TAUGHT_WORDS))
+    return Lesson(
+        teacher=texts.schema.metadata[b"teacher"].decode(),
+        spans=texts["text"].drop_null().combine_chunks(),
+        text_vectors=texts["vector"].combine_chunks().to_numpy_ndarray(),
+        pieces=words["text"].drop_null().to_pylist(),
+        word_vectors=words["vector"].combine_chunks().to_numpy_ndarray(),
+    )
 
 
 def _read_vectors(path: str) -> pa.Table:

@@ -29,7 +29,7 @@ _FORMATS = {
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], Format.JSONL),
     **dict.fromkeys([".parquet", ".pq", ".parq"], Format.PARQUET),
     **dict.fromkeys([".tsv", ".tab"], Format.TSV),
-    **dict.fromkeys([".xlsx", ".xlsm"], Format.XLSX),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xls"], Format.XLSX),
     **dict.fromkeys([".ft", ".train", ".valid", ".test"], Format.LINES),
     **dict.fromkeys([".txt", ".text"], Format.TEXT),
     ".csv": Format.CSV,

@@ -1,0 +1,84 @@
+"""A taught model beside an untaught one and MiniLM with logistic regression, from few labels.
+
+The peer's figure is at the best of its settings on the test set. Ours come from one run each.
+"""
+
+from collections.abc import Collection
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from benchmarks import corpora, peers
+from benchmarks.corpora import Corpus, header, row
+from ssokse import Annotator
+from ssokse.native.arrays import Array, unit
+from ssokse.teacher.teacher import open_teacher
+
+MASKS = {
+    **{f"sib200-{language}": ("40", "200") for language in ("eng", "deu", "fin", "jpn")},
+    "nlupp-banking": ("100", "500"),
+    "banking77": ("385", "1000"),
+    "tib-domains-en": ("100", "1000"),
+    **dict.fromkeys(["ohsumed", "goemotions", "cooking", "reuters21578"], ("0.01", "0.1")),
+}
+PEER_C = (3, 30, 300)
+
+
+class MiniLM:
+    """The frozen teacher's vectors, as five lines of Sentence Transformers would give them."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self.corpus, self.teacher = corpus, open_teacher("auto", corpus.language)
+        self.tests = self.embed([record["text"] for record in corpus.test])
+
+    def embed(self, texts: list[str]) -> Array:
+        assert self.teacher
+        return unit(self.teacher.embed(texts))
+
+    def average_precision(self, ids: Collection[str]) -> float:
+        kept = set(ids)
+        records = [record for record in self.corpus.train if record["id"] in kept]
+        features, lists = self.embed([r["text"] for r in records]), [r["labels"] for r in records]
+        labels, found = sorted({label for each in lists for label in each}), []
+        for c in PEER_C:
+            if all(len(each) == 1 for each in lists):
+                fitted = LogisticRegression(C=c, max_iter=300).fit(features, np.ravel(lists))
+                scores = fitted.predict_proba(self.tests)
+            else:
+                fit = peers.logistic(features, corpora.indicator(lists, labels), C=c)
+                scores = peers.probabilities(self.tests, *fit)
+            found.append(corpora.measure(self.corpus, labels, scores)[2])
+        return max(found)
+
+
+def best_label_is_right(corpus: Corpus, annotator: Annotator) -> float:
+    best = annotator.predict_proba([record["text"] for record in corpus.test]).argmax(1)
+    pairs = zip(annotator.classes_[best], corpus.test, strict=True)
+    return float(np.mean([label in record["labels"] for label, record in pairs]))
+
+
+def main() -> None:
+    parser = corpora.arguments(__doc__, list(MASKS))
+    parser.add_argument("--development", action="store_true", help="leave the test sets unread")
+    parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--all-labels", action="store_true", help="label every training document")
+    given = parser.parse_args()
+    header("Corpus", "Labelled", "With a teacher", "Without", "MiniLM + LR")
+    for name in given.corpora:
+        corpus = corpora.load(given.data, name)
+        corpus = corpus.development() if given.development else corpus
+        masks = {mask: corpus.masks[mask] for mask in MASKS[name]}
+        if given.all_labels:
+            masks = {"all": [record["id"] for record in corpus.train]}
+        elif corpus.label_names:
+            both = (corpora.trained(corpus, [], teacher=teacher) for teacher in ("auto", None))
+            row(name, 0, *(np.array([best_label_is_right(corpus, each)]) for each in both), "")
+        peer = None if given.no_peers else MiniLM(corpus)
+        for ids in masks.values():
+            both = (corpora.trained(corpus, ids, teacher=teacher) for teacher in ("auto", None))
+            cells = [corpora.measure_ours(corpus, each)[2:] for each in both]
+            row(name, len(ids), *cells, np.array([peer.average_precision(ids)]) if peer else "")
+
+
+if __name__ == "__main__":
+    main()
