@@ -67,6 +67,8 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
             named "text" if there is one, and otherwise all of them.
         label_mode: "single" if a document has one label at most, "multiple" if it may have
             several, or "auto" to ask the labelled documents.
+        empty_labels: What an empty list in `y` means: "none" that no label applies, or
+            "unlabelled". By default the first, unless the documents suggest the second.
         label_names: A name or a description for every label. No other label may then occur.
         seed: Of every random choice.
         threshold: Give every label whose probability is at least this.
@@ -110,6 +112,7 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
         html: bool = False,
         text_field: str | Sequence[str] | None = None,
         label_mode: str | None = None,
+        empty_labels: str | None = None,
         label_names: Mapping[str, str] | None = None,
         seed: int = 0,
         threshold: float | None = None,
@@ -140,6 +143,7 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
         self.html = html
         self.text_field = text_field
         self.label_mode = label_mode
+        self.empty_labels = empty_labels
         self.label_names = label_names
         self.seed = seed
         self.threshold = threshold
@@ -186,7 +190,7 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
         corpus = from_memory(
             documents, labels.lists, model.settings, model.analyser, model.vocabulary
         )
-        model = update(model, corpus, names)
+        model = update(model, corpus, names, self._doubts_empty(labels))
         values = dict(model.interface.classes)
         if model.interface.form is not Form.LISTS:
             values = values | declared | labels.classes | values  # Old ones keep place and value.
@@ -279,7 +283,7 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
         teacher = open_teacher(settings.teacher, settings.language)
         text_fields = text_fields_of(X, self.text_field)
         documents = read_documents(X, text_fields)
-        labels = labels_of(documents, y, known={})
+        labels = labels_of(documents, y, {}, self.empty_labels)
         declared |= labels.classes if labels.form.is_matrix else {}
         names = self._names(labels, declared, LabelSet())
         analyser = None
@@ -292,7 +296,8 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
         if labels.form is Form.SINGLE:  # So that the documents' order changes nothing.
             values = dict(sorted(values.items()))
         interface = Interface(labels.form, values, text_fields, rule)
-        return self._use(replace(train(corpus, settings, names, teacher), interface=interface))
+        model = train(corpus, settings, names, teacher, self._doubts_empty(labels))
+        return self._use(replace(model, interface=interface))
 
     def _use(self, model: Model) -> Self:
         self.model_, self._scorer = model, Scorer(model)
@@ -309,6 +314,10 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
 
     def _rule(self) -> Rule:
         return Rule(self.threshold, self.top_k, self.min_precision, self.tag_unfamiliar)
+
+    def _doubts_empty(self, labels: Labels) -> bool:
+        """A row of zeros in a matrix says plainly that no label applies."""
+        return self.empty_labels is None and labels.form is Form.LISTS
 
     def _names(self, labels: Labels, declared: dict[str, Any], known: LabelSet) -> dict[str, str]:
         """The labels that are declared or named, once those of the documents have been checked."""
@@ -330,7 +339,7 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
         return self._scorer.score_all(documents)
 
     def _labels(self, y: Any, documents: Documents) -> Labels:
-        labels = labels_of(documents, y, self._classes)
+        labels = labels_of(documents, y, self._classes, self.empty_labels)
         return labels._replace(said=self.model_.labels.changes.read(labels.said))
 
     def _documents(self, X: Any) -> Documents:

@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from ssokse.corpus.vectors import LABEL_LIST
 from ssokse.errors import DataError
+from ssokse.layout import EmptyLabels, Layout
 from ssokse.model.interface import Form
 from ssokse.native.arrays import Array
 
@@ -101,12 +102,18 @@ def _texts(values: Any, complaint: str) -> pa.Array:
     return (texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts).fill_null("")
 
 
-def labels_of(documents: Documents, y: Any, known: Mapping[str, Any]) -> Labels:
+def labels_of(
+    documents: Documents, y: Any, known: Mapping[str, Any], empty_labels: str | None
+) -> Labels:
     """`read_labels`, with a row for each document. Without `y`, all are unlabelled."""
     count = documents.shape[0] if isinstance(documents, csr_array) else len(documents)
     labels = read_labels([None] * count if y is None else y, known)
     if len(labels.said) != count:
         raise DataError(f"X has {count} documents and y has {len(labels.said)}")
+    if Layout(empty_labels=empty_labels).empty_labels == EmptyLabels.UNLABELLED:
+        applies, does_not = labels.lists
+        empty = pc.and_(pc.equal(applies.value_lengths(), 0), does_not.is_null())
+        return labels._replace(said=_table(pc.if_else(empty, None, applies), does_not))
     return labels
 
 

@@ -7,6 +7,8 @@ from enum import StrEnum
 from ssokse.errors import UsageError
 from ssokse.options import check_options, option
 
+CELL_LENGTH = 32_000  # Of a text in a review sheet. A spreadsheet's cell holds little more.
+
 
 class Format(StrEnum):
     JSONL = "jsonl"
@@ -87,6 +89,11 @@ class Layout:
             raise UsageError("give either --label-field or --label-columns, not both")
         if self.keep_field and self.keep_all_fields:
             raise UsageError("give either --keep-field or --keep-all-fields, not both")
+
+    @property
+    def doubts_empty_lists(self) -> bool:
+        """A row of zeros under --label-columns says plainly that no label applies."""
+        return self.empty_labels != EmptyLabels.NONE and not self.label_columns
 
     @property
     def utf8(self) -> bool:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ssokse import selection
 from ssokse.inference.scoring import Scorer
-from ssokse.layout import Layout
+from ssokse.layout import CELL_LENGTH, Layout
 from ssokse.options import Extras, Rule
 from ssokse.store import versions
 from transforms.io.cells import SEPARATOR, as_cell, csv_text, label_cell
@@ -20,7 +20,6 @@ from transforms.io.storage import FILES
 from transforms.io.writers import by_field, renamed
 from transforms.smallest import KeepSmallest
 
-CELL_LENGTH = 32_000  # A spreadsheet's cell holds little more.
 HEADER = SHEET_KEY, "id", "suggested", "labels", "text", SHEET_DRAW
 
 

@@ -86,7 +86,7 @@ def _model(scorer: Scorer) -> dict[str, Any]:
 
 def _corpus(job: Session, scorer: Scorer | None, names: dict[str, str]) -> dict[str, Any]:
     texts = _Texts(scorer)
-    expected = ExpectedLabels(names, scorer.model.labels.ids if scorer else ())
+    expected = scorer.model.labels.expected(names) if scorer else ExpectedLabels(names)
     findings = survey_here(partial(texts.watched, job), job.standards(expected))
     labels = Counter(pc.list_flatten(findings.labelled["labels"]).to_pylist())
     formats = {str(format_of(file.path, job.command.layout)) for file in job.files}

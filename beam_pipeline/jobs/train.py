@@ -15,9 +15,10 @@ from beam_pipeline.work_folders import scratch
 from pipeline_options.commands.learn import Learn, Train
 from pipeline_options.commands.versions import Saving
 from ssokse.corpus.corpus import Corpus
+from ssokse.corpus.label_changes import LabelChanges
 from ssokse.corpus.label_checks import ExpectedLabels
-from ssokse.errors import UsageError
-from ssokse.layout import EmptyLabels, Layout
+from ssokse.corpus.vectors import in_order
+from ssokse.errors import DataError, UsageError
 from ssokse.model.model import Model
 from ssokse.progress import counted, log
 from ssokse.settings import Settings
@@ -42,11 +43,14 @@ def run(command: Train) -> dict[str, Any]:
                 "files": len(job.files),
                 "bytes": sum(f.size for f in job.files),
             }
-        expected, doubt_empty = ExpectedLabels(names), _doubts_empty_lists(command.layout)
-        with model_writer(folder) as writer, prepared(job, command, folder, expected) as material:
-            corpus, settings, teacher, counts = material
-            training = import_quietly("ssokse.training.train", command.verbose)
-            model = training.train(corpus, settings, names, teacher, doubt_empty)
+        with model_writer(folder) as writer:
+            changes = _remembered_changes(writer)
+            names, doubt_empty = changes.read_names(names), command.layout.doubts_empty_lists
+            with prepared(job, command, folder, ExpectedLabels(names, (), changes)) as material:
+                corpus, settings, teacher, counts = material
+                training = import_quietly("ssokse.training.train", command.verbose)
+                model = training.train(corpus, settings, names, teacher, doubt_empty)
+            model = replace(model, labels=replace(model.labels, changes=changes))
             return saved(job, writer, model, command.saving, counts)
 
 
@@ -70,9 +74,12 @@ def describe_saved(result: dict[str, Any], verb: str) -> str:
     )
 
 
-def _doubts_empty_lists(layout: Layout) -> bool:
-    """A row of zeros under --label-columns says plainly that no label applies."""
-    return layout.empty_labels != EmptyLabels.NONE and not layout.label_columns
+def _remembered_changes(writer: ModelWriter) -> LabelChanges:
+    """What `relabel` did to the folder's current version holds for the next one too."""
+    try:
+        return writer.current().labels.changes
+    except DataError:  # There is none, or it is damaged.
+        return LabelChanges()
 
 
 class Material(NamedTuple):
@@ -102,7 +109,9 @@ def prepared(
             found = replace(found, teacher=None)
         settings = replace(settings, teacher=settings.teacher or found.teacher, **found.settings)
         teacher = open_teacher(settings.teacher, settings.language)
-        yield Material(found.corpus(), settings, teacher, found.counts)
+        corpus = found.corpus()
+        corpus = replace(corpus, labelled=in_order([labels.changes.read(corpus.labelled)]))
+        yield Material(corpus, settings, teacher, found.counts)
     else:
         analyser = Analyser.for_language(settings.language, settings.html)
         teacher = open_teacher(settings.teacher, settings.language)

@@ -5,11 +5,10 @@ from typing import Any
 from beam_pipeline.console import import_quietly
 from beam_pipeline.jobs import train
 from beam_pipeline.preparation import prepare
-from beam_pipeline.saving import model_writer
+from beam_pipeline.saving import describe_version, model_writer
 from beam_pipeline.session import session
 from beam_pipeline.work_folders import scratch
 from pipeline_options.commands.learn import Update
-from ssokse.corpus.label_checks import ExpectedLabels
 from transforms.io.label_names import read_label_names
 from transforms.io.storage import absolute
 
@@ -24,14 +23,22 @@ def run(command: Update) -> dict[str, Any]:
                 work,
                 model.settings,
                 model.text_analyser(),
-                ExpectedLabels(names, model.labels.ids),
+                model.labels.expected(names),
                 model.vocabulary,
                 needs_labels=False,
             )
             training = import_quietly("ssokse.training.update", command.verbose)
-            model = training.update(model, prepared.corpus(), names)
-            return train.saved(job, writer, model, command.saving, prepared.counts)
+            updated = training.update(
+                model,
+                prepared.corpus(),
+                model.labels.changes.read_names(names),
+                doubt_empty=command.layout.doubts_empty_lists,
+            )
+            result = train.saved(job, writer, updated, command.saving, prepared.counts)
+            return result | {"changed": updated is not model}
 
 
 def describe(result: dict[str, Any]) -> str:
+    if not result["changed"]:
+        return f"Nothing in the input was new.\n{describe_version(result)}"
     return train.describe_saved(result, "Continued")

@@ -7,7 +7,7 @@ from pipeline_options.commands.evaluate import Evaluate
 from pipeline_options.commands.inspect import Inspect
 from pipeline_options.commands.learn import Prepare, Train, Tune, Update
 from pipeline_options.commands.select import Select
-from pipeline_options.commands.versions import Promote, Versions
+from pipeline_options.commands.versions import Promote, Relabel, Versions
 
 COMMANDS: dict[str, type[AnyCommand]] = {
     kind.__name__.lower(): kind
@@ -23,5 +23,6 @@ COMMANDS: dict[str, type[AnyCommand]] = {
         Tune,
         Versions,
         Promote,
+        Relabel,
     )
 }

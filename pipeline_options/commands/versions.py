@@ -30,3 +30,13 @@ class Promote(AnyCommand):
     summary = "make a kept version current, whether it is newer or older"
     model: str = option(MISSING, MODEL_HELP, metavar="DIR")
     version: str = option(MISSING, "as `ssokse versions` lists it", metavar="FINGERPRINT")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Relabel(AnyCommand):
+    summary = "rename, merge or retire labels, as a new version"
+    model: str = option(MISSING, MODEL_HELP, metavar="DIR")
+    changes: str = option(
+        MISSING, "a JSON object from each label to its new one, or to null", metavar="FILE"
+    )
+    saving: Saving

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import pyarrow as pa
 
-from ssokse.corpus.vectors import LABEL_LIST, labels_in
+from ssokse.corpus.vectors import labels_in
+from ssokse.native.arrow import with_columns
 
 # What became of some labels at one time; None means retired. A label that took in others maps to
 # itself, so every part of a merged label is a key.
@@ -37,8 +38,11 @@ class LabelChanges:
 
     def without(self, labels: Collection[str]) -> "LabelChanges":
         """Forget what became of these labels, so that they can be used again."""
+        # What became one of them still leads to where that one led.
+        onward: dict[str | None, str | None] = {label: self.current(label) for label in labels}
         steps = (
-            {old: new for old, new in step.items() if old not in labels} for step in self.steps
+            {old: onward.get(new, new) for old, new in step.items() if old not in labels}
+            for step in self.steps
         )
         return LabelChanges(tuple(filter(None, steps)))
 
@@ -86,6 +90,4 @@ def rewritten(rows: _Rows, change: Change, predates: bool) -> _Rows:
         None if not_labels is None else sorted(denied(not_labels).difference(labels or ()))
         for labels, not_labels in zip(applies, rows["not_labels"].to_pylist(), strict=True)
     ]
-    for name, lists in ("labels", applies), ("not_labels", does_not):
-        rows = rows.set_column(rows.schema.get_field_index(name), name, pa.array(lists, LABEL_LIST))
-    return rows
+    return cast(_Rows, with_columns(rows, {"labels": applies, "not_labels": does_not}))

@@ -31,6 +31,7 @@ from ssokse.training.positives import with_background
 from ssokse.training.priors import Priors
 from ssokse.training.reference import with_reference
 from ssokse.training.representation import Representation, represent
+from ssokse.training.same_texts import corpus_digest
 
 
 def train(
@@ -74,6 +75,7 @@ def train(
             recipe=fit.recipe,
             held_out=fit.held_out,
             reference={},
+            corpora=(corpus_digest(corpus, space),),
         ),
         labelled=vectors.without_texts(fit.labelled),
     )

@@ -4,88 +4,107 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-import pyarrow.compute as pc
+import pyarrow as pa
 from scipy.special import logit
 
 from ssokse.corpus import vectors
 from ssokse.corpus.corpus import Corpus
-from ssokse.model.forward import Names, Weights
+from ssokse.corpus.targets import Targets
+from ssokse.corpus.vectors import Source
+from ssokse.model.folded import FoldedModel
+from ssokse.model.forward import Names
 from ssokse.model.history import Origin
 from ssokse.model.labels import LabelSet
 from ssokse.model.model import Model
-from ssokse.native.arrays import Array
 from ssokse.native.sparse import padded
 from ssokse.progress import counted, log
-from ssokse.training.calibration import fit_decisions, quality
-from ssokse.training.cross_validation import first_recipe, out_of_fold
-from ssokse.training.examples import Examples
+from ssokse.training.corrections import correct
+from ssokse.training.empty_lists import check_empty_lists
 from ssokse.training.familiarity import extend_familiarity
+from ssokse.training.held_out import HeldOut
+from ssokse.training.late_labels import checked_so_far
 from ssokse.training.names import fit_names
-from ssokse.training.optimiser import Optimiser
 from ssokse.training.reference import with_reference
+from ssokse.training.refit import refit
+from ssokse.training.same_texts import corpus_digest, first_terms_of
 from ssokse.training.space import extend_space
-from ssokse.training.train import usable
 
 RECALIBRATE_AT = 1.25  # Growth in labelled documents that repays five more fits for thresholds.
+DOUBTED = 1000  # New documents that are scored to see what their `[]` means.
 
 
-def update(model: Model, corpus: Corpus, label_names: Mapping[str, str]) -> Model:
+def update(
+    model: Model, corpus: Corpus, label_names: Mapping[str, str], doubt_empty: bool = False
+) -> Model:
     """Continue on `corpus`, whose vocabulary starts with the model's.
 
     The old labelled documents are rehearsed beside the new, so no label is forgotten; the old
-    unlabelled ones live on in the moments. A text labelled again in full takes its new labels.
+    unlabelled ones live on in the moments. If nothing is new, the result is `model` itself.
+    With `doubt_empty`, stop if `[]` seems to mean that a document is not labelled.
     """
     assert model.labelled is not None
-    settings = model.settings
     labels = model.labels.extended(vectors.labels_in(corpus.labelled), label_names)
-    checked_whole = corpus.labelled.filter(corpus.labelled["not_labels"].is_null())
-    replaced = pc.is_in(model.labelled["key"], checked_whole["key"])
-    labelled = vectors.in_order([model.labelled.filter(pc.invert(replaced)), corpus.labelled])
-    labelled = usable(labelled, labels)
+    gains_labels = len(labels) > len(model.labels)
+    labelled, added, corrections = correct(
+        checked_so_far(model.labelled, len(model.labels)) if gains_labels else model.labelled,
+        vectors.with_terms(corpus.labelled),
+        labels,
+        first_terms_of(model.space),
+        exclusive=model.settings.label_mode == "single",
+    )
+    digest, unlabelled = corpus_digest(corpus, model.space), corpus.documents - len(corpus.labelled)
+    unseen = replace(corpus, labelled=added, documents=len(added) + unlabelled)
+    if digest in model.training.corpora:
+        unseen = replace(unseen, unlabelled=lambda: iter(()), documents=len(added))
+    same_terms = len(corpus.vocabulary) == len(model.vocabulary)
+    if not (unseen.documents or corrections) and same_terms and labels == model.labels:
+        log.info("The model has learnt from all of this already")
+        return model
 
-    log.info("Continuing on %s", counted(corpus.documents, "document"))
-    space = extend_space(model.space, corpus)
-    names = _keep_axes(fit_names(labels, corpus, space, settings), labels, model)
-    examples = Examples(labelled, labels, names, space)
-    optimiser, everything = Optimiser(examples, settings), np.arange(examples.count)
-
-    recipe = model.training.recipe
-    recipe = replace(recipe, steps=max(recipe.steps, first_recipe(examples, settings).steps))
+    log.info("Continuing on %s", counted(unseen.documents, "new document"))
+    if corrections:
+        log.info("Correcting the labels of %s", counted(corrections, "document"))
+    new = _grown(model, unseen, labels, vectors.without_texts(labelled))
+    if doubt_empty and not (unlabelled or gains_labels):
+        check_empty_lists(_scored(new, added[:DOUBTED]))
     training = replace(
         model.training,
         origin=Origin.UPDATE,
-        documents=model.training.documents + corpus.documents,
-        labelled=examples.count,
-        recipe=recipe,
+        documents=model.training.documents + unseen.documents,
+        corpora=tuple(dict.fromkeys([*model.training.corpora, digest])),
     )
-    same_mode = optimiser.mode is model.decisions.mode
-    if examples.count >= RECALIBRATE_AT * training.calibrated_on or not same_mode:
-        held_out = out_of_fold(optimiser, recipe)
-        decisions = fit_decisions(held_out)
-        found = quality(held_out, decisions)
-        training = replace(training, calibrated_on=examples.count, held_out=found)
-    else:
-        decisions, new = model.decisions, (0, len(labels) - len(model.labels))
-        thresholds = np.pad(decisions.thresholds, new, constant_values=decisions.shared)
-        decisions = replace(decisions, thresholds=thresholds)
+    new = replace(new, training=training)
+    if len(labelled):
+        evidence = training.labelled + len(added) + corrections
+        drawn_by_lot = bool(np.any(vectors.sources(added) == Source.RANDOM))
+        outgrown = evidence >= RECALIBRATE_AT * training.calibrated_on
+        new = refit(new, recalibrate=outgrown or gains_labels or drawn_by_lot)
+    return with_reference(new, corpus)
 
-    base_rates = examples.targets.base_rates(everything)
-    start = _grown(model.weights, base_rates, len(corpus.vocabulary)) if same_mode else None
-    model = replace(
+
+def _grown(model: Model, corpus: Corpus, labels: LabelSet, labelled: pa.Table) -> Model:
+    """The same weights, with room for new labels and terms, in a space that knows `corpus`."""
+    space = extend_space(model.space, corpus)
+    weights, decisions, room = model.weights, model.decisions, (0, len(labels) - len(model.labels))
+    base_rates = np.pad(model.base_rates, room, "median")
+    thresholds = np.pad(decisions.thresholds, room, constant_values=decisions.shared)
+    return replace(
         model,
         vocabulary=corpus.vocabulary,
         words=model.words + corpus.terms["word"][len(model.words) :].to_pylist(),
         labels=labels,
-        names=names,
+        names=_keep_axes(fit_names(labels, corpus, space, model.settings), labels, model),
         space=space,
-        weights=optimiser.fit(everything, recipe, start),
-        decisions=decisions,
+        weights=weights._replace(
+            head=np.pad(weights.head, (room, (0, 0))),
+            direct=padded(weights.direct, (len(labels), len(corpus.vocabulary))),
+            bias=np.concatenate([weights.bias, logit(base_rates[len(weights.bias) :])]),
+        ),
+        decisions=replace(decisions, thresholds=thresholds),
         familiarity=model.familiarity and extend_familiarity(model.familiarity, corpus, space),
         base_rates=base_rates,
-        training=training,
-        labelled=vectors.without_texts(labelled),
+        labelled=labelled,
     )
-    return with_reference(model, corpus)
 
 
 def _keep_axes(names: Names, labels: LabelSet, earlier: Model) -> Names:
@@ -96,11 +115,8 @@ def _keep_axes(names: Names, labels: LabelSet, earlier: Model) -> Names:
     return names
 
 
-def _grown(weights: Weights, base_rates: Array, terms: int) -> Weights:
-    """The same weights, with room for new labels and terms."""
-    new = base_rates[len(weights.bias) :]
-    return weights._replace(
-        head=np.pad(weights.head, ((0, len(new)), (0, 0))),
-        direct=padded(weights.direct, (len(base_rates), terms)),
-        bias=np.concatenate([weights.bias, logit(new)]),
-    )
+def _scored(model: Model, unseen: pa.Table) -> HeldOut:
+    rows = model.space.rows(vectors.counts_of(unseen, len(model.vocabulary)))
+    logits = FoldedModel(model.space, model.names, model.weights).logits(rows)
+    applies, checked = Targets.of(unseen, model.labels.ids).dense(slice(None))
+    return HeldOut(model.decisions.mode, logits, applies > 0, checked > 0, vectors.sources(unseen))

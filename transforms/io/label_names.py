@@ -37,3 +37,24 @@ def _lines(text: str) -> dict[str, str]:
     if not text.strip():
         raise ValueError("the file is empty")
     return {label.strip(): name.strip() or label.strip() for label, _, name in rows}
+
+
+def read_label_changes(path: str) -> dict[str, str | None]:
+    """What each label is to become, or None if it is to be retired."""
+    try:
+        text = FILES.read(absolute(path)).decode("utf-8-sig")
+        pairs = json.loads(text, parse_int=str, parse_float=str, object_pairs_hook=tuple)
+    except (OSError, ValueError, RecursionError) as error:
+        raise DataError(f"cannot read the label changes in {path}: {error}") from None
+    if not isinstance(pairs, tuple):
+        raise DataError(f'{path} must be a JSON object, such as {{"old": "new", "retired": null}}')
+    changes: dict[str, str | None] = {}
+    for old, new in pairs:
+        if not (new is None or (isinstance(new, str) and new and new == new.strip())):
+            raise DataError(
+                f"{path} makes {old!r} into {new!r}; give one label with no space around it, or "
+                "null to retire it"
+            )
+        if changes.setdefault(old, new) != new:
+            raise DataError(f"{path} changes {old!r} in two ways")
+    return changes

@@ -5,6 +5,7 @@ tf.Transform's output, which is for users' own TensorFlow code: training does no
 """
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypedDict
@@ -53,10 +54,10 @@ class Prepared:
     def check_labels(self, expected: ExpectedLabels) -> None:
         """For a corpus that was prepared before it was known which labels to expect."""
         claims = FILES.read_table(f"{self.folder}/{LABELLED}")
-        if "labels" in claims.schema.names:
-            refuse(label_problems(claims, expected, partial(place_of, claims)))
-        else:
-            refuse(label_problems(FILES.read_table(bucket_path(self.folder, 0)), expected))
+        place: Callable[[int], str] | None = partial(place_of, claims)
+        if "labels" not in claims.schema.names:
+            claims, place = FILES.read_table(bucket_path(self.folder, 0)), None
+        refuse(label_problems(expected.changes.read(claims), expected, place))
 
     def corpus(self) -> Corpus:
         labelled, *unlabelled = (bucket_path(self.folder, n) for n in range(self.buckets))
