@@ -9,7 +9,7 @@ Picks are harder than the usual document, so only the random ones can measure th
 """
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,7 @@ from ssokse.native.arrays import Array, unit
 from ssokse.native.sparse import stack
 from ssokse.native.tables import product
 from ssokse.settings import Settings
+from ssokse.teacher.teacher import open_teacher
 from ssokse.text.analyser import Analyser
 from ssokse.text.counter import TermCounter
 from ssokse.training.space import fit_space
@@ -121,8 +122,10 @@ class _View(NamedTuple):
 
     counts: csr_array
     space: Space
-    embed: Callable[[csr_array], Array]
+    codes: Array
     labelled: pa.Table
+    known: csr_array  # The rows of the labelled documents that picks keep away from,
+    known_codes: Array  # and their codes.
     seed: int  # Of the keys in `labelled`.
 
     @classmethod
@@ -132,37 +135,45 @@ class _View(NamedTuple):
         counts, _ = count_all(TermCounter(model.text_analyser(), model.vocabulary), texts)
         is_background = vectors.sources(model.labelled) == vectors.Source.BACKGROUND
         labelled = model.labelled.filter(~is_background)
-        return cls(counts, model.space, scorer.folded.embed, labelled, model.settings.seed)
+        # Picks that kept away from the random documents would make those seem hard when held out.
+        known = labelled.filter(vectors.sources(labelled) != vectors.Source.RANDOM)[:KNOWN]
+        rows = model.space.rows(vectors.counts_of(known, counts.shape[1]))
+        codes, known_codes = map(scorer.folded.embed, [model.space.rows(counts), rows])
+        return cls(counts, model.space, codes, labelled, rows, known_codes, model.settings.seed)
 
     @classmethod
     def of_texts(cls, texts: pa.Array, settings: Settings) -> "_View":
-        """With no model, a semantic space is fitted to the pool itself."""
-        analyser = Analyser.for_language(settings.language)
+        """With no model, the codes are a teacher's, or those of a space fitted to the pool."""
+        analyser = Analyser.for_language(settings.language, settings.html)
         unlabelled = pa.nulls(len(texts), vectors.LABEL_LIST)
         corpus = from_memory(texts, (unlabelled, unlabelled), settings, analyser)
         counts, _ = count_all(TermCounter(analyser, corpus.vocabulary), texts)
         space = fit_space(corpus, settings)
-        encode, centre = space.starting_codes(settings.seed)
-        return cls(
-            counts, space, lambda rows: unit(encode(rows) - centre), corpus.labelled, settings.seed
-        )
+        rows = space.rows(counts)
+        if teacher := open_teacher(settings.teacher, settings.language):
+            starts = pc.utf8_slice_codeunits(analyser.visible(texts), 0, vectors.EXCERPT)
+            embedded = unit(teacher.embed(starts.to_pylist()))
+            codes = unit(embedded - embedded.mean(0))
+        else:
+            encode, centre = space.starting_codes(settings.seed)
+            codes = unit(encode(rows) - centre)
+        return cls(counts, space, codes, corpus.labelled, rows[:0], codes[:0], settings.seed)
 
 
 def _picks(view: _View, candidates: Array, doubt: Array, count: int) -> Array:
     """`count` of the rows `candidates`."""
-    rows = view.space.rows(view.counts)
-    # Picks that kept away from the random documents would make those seem hard when held out.
-    known = view.labelled.filter(vectors.sources(view.labelled) != vectors.Source.RANDOM)
-    known = view.space.rows(vectors.counts_of(known[:KNOWN], view.counts.shape[1]))
+    rows = stack([view.space.rows(view.counts), view.known], view.counts.shape[1])
+    codes = np.vstack([view.codes, view.known_codes])
+    known = np.arange(len(view.codes), len(codes))
     groups, picked = -(-count // GROUP_PICKS), [np.zeros(0, np.int64)]
     for n in range(groups):
         group, share = candidates[n::groups], len(range(n, count, groups))
-        both = stack([known, rows[group]], rows.shape[1])
-        codes = view.embed(both)
-        covariance = codes @ codes.T + view.space.direct_scale**2 * product(both, csr_array(both.T))
+        both = np.concatenate([known, group])
+        covariance = codes[both] @ codes[both].T
+        covariance += view.space.direct_scale**2 * product(rows[both], csr_array(rows[both].T))
         noise = NOISE * doubt[group].mean() / doubt[group]
-        picked.append(group[_greedy(_posterior(covariance, known.shape[0]), noise, share)])
-        known = stack([rows[picked[-1]], known], rows.shape[1])[:KNOWN]
+        picked.append(group[_greedy(_posterior(covariance, len(known)), noise, share)])
+        known = np.concatenate([picked[-1], known])[:KNOWN]
     return np.concatenate(picked)
 
 

@@ -206,3 +206,15 @@ def test_a_teacher_that_cannot_be_had_is_refused_before_any_work(
     monkeypatch.setattr(teacher_module, "_LIBRARIES", ["not_installed"])
     with pytest.raises(UsageError, match=r"\[teacher\]"):
         Annotator(teacher=teacher).fit(texts(TRAIN), labels(TRAIN))
+
+
+def test_select_and_tune_take_a_teacher(cli, teacher, tmp_path):
+    truth = {record["id"]: record["labels"][0] for record in stories(400)}
+    flags = "--input", write_lines(tmp_path / "a.jsonl", TRAIN), "--teacher", teacher
+    sheet = "--count", 5, "--random-share", 0, "--output", tmp_path / "s.csv"
+    assert cli("select", *flags, *sheet).code == 0
+    with (tmp_path / "s.csv").open(encoding="utf-8-sig") as file:
+        assert len({truth[row["id"]] for row in csv.DictReader(file)}) >= 4
+    tuning = "--trials", 1, "--output", tmp_path / "t.toml", "--json"
+    assert cli("tune", *flags, *FLAGS, *tuning).json["average_precision"] > 0.8
+    assert str(teacher) in (tmp_path / "t.toml").read_text()

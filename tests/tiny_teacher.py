@@ -3,6 +3,7 @@
 import json
 import random
 import string
+from itertools import cycle
 
 import numpy as np
 from safetensors.numpy import save_file
@@ -29,7 +30,7 @@ def stories(count, seed=0, part=slice(1, 100)):
             "text": " ".join(rng.choices(WORDS[topic][part], k=2) + rng.choices(FILLER, k=3)),
             "labels": [topic],
         }
-        for n, topic in enumerate(rng.choices(TOPICS, k=count))
+        for n, topic in zip(range(count), cycle(TOPICS))
     ]
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import apache_beam as beam
@@ -17,6 +18,7 @@ from ssokse.layout import Layout
 from ssokse.progress import counted
 from ssokse.settings import Settings
 from ssokse.store import versions
+from ssokse.teacher.teacher import open_teacher
 from ssokse.text.analyser import Analyser
 from transforms.io.cells import csv_text
 from transforms.io.formats.tables import SHEET_KEY
@@ -35,6 +37,9 @@ def run(command: Select) -> dict[str, Any]:
         output = absolute(command.output)
         version = versions.current(absolute(command.model), FILES) if command.model else None
         _sheet_file(output).check()
+        settings = Settings(command.language, seed=command.seed)
+        if not version and (teacher := open_teacher(command.teacher, command.language)):
+            settings = replace(settings, teacher=teacher.checkpoint.name)
 
         def build(pipeline: beam.Pipeline) -> None:
             findings = pipeline | "Look" >> SurveyCorpus(job.pieces, job.standards(labels=None))
@@ -43,7 +48,7 @@ def run(command: Select) -> dict[str, Any]:
                 | "Read" >> ReadDocuments(job.pieces, command.layout, labelled=True)
                 | SettleLabels(findings | beam.Map(lambda found: found.labelled))
                 | DrawPool(version, selection.pool_size(command.count), command.seed)
-                | "Choose" >> beam.Map(_choose, command, version)
+                | "Choose" >> beam.Map(_choose, command, settings, version)
             )
             # The input is read again for the picks' kept fields, which the pool need not carry.
             keeps = command.layout.keep_field or command.layout.keep_all_fields
@@ -66,9 +71,10 @@ def describe(result: dict[str, Any]) -> str:
     )
 
 
-def _choose(pool: pa.Table, command: Select, version: versions.Version | None) -> pa.Table:
+def _choose(
+    pool: pa.Table, command: Select, settings: Settings, version: versions.Version | None
+) -> pa.Table:
     scorer = Scorer(versions.load(version, FILES)) if version else None
-    settings = Settings(command.language, seed=command.seed)
     picked = selection.choose(pool, command.count, scorer, settings, command.random_share)
     if not len(picked):
         raise DataError("the input has no unlabelled document with a usable term")

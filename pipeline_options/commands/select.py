@@ -18,4 +18,9 @@ class Select(Command):
         0.2, "share of the sheet that is drawn at random, to calibrate on", least=0, most=1
     )
     language: str = option("english", "the documents' language, if there is no model")
+    teacher: str | None = option(
+        None,
+        "pretrained model that compares documents, if there is no model",
+        metavar="auto|NAME|DIR",
+    )
     seed: int = option(0, "seed of every random choice", least=0, most=2**32 - 1)
