@@ -1,17 +1,26 @@
 """`ssokse calibrate`, and the review loop's own calibration."""
 
+import csv
 import shutil
+from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from ssokse import Annotator
-from ssokse.corpus.vectors import Source
+from ssokse.corpus.corpus import from_memory
+from ssokse.corpus.vectors import LABEL_LIST, Source
+from ssokse.inference.scoring import Scorer
 from ssokse.model.decisions import LabelMode
+from ssokse.options import Rule
+from ssokse.training.calibration import fit_decisions
 from ssokse.training.held_out import HeldOut
+from ssokse.training.shift import with_corpus_precisions
 
 from .helpers import TEST, TRAIN, texts, topics, write_lines
-from .test_decisions import fitted
+from .test_decisions import QUICK_FLAGS, fitted
+from .test_select import rows_of
 
 
 def about_t0(records):
@@ -81,6 +90,20 @@ def test_a_single_label_model_learns_that_some_documents_have_none(cli, tmp_path
     assert cli(*flags, several).failed(3, "--label-mode multiple")
 
 
+def test_a_model_is_measured_on_the_random_part_of_its_sheets(cli, tmp_path):
+    answers = {record["id"]: record["labels"] for record in topics(600, 600)}
+    corpus, sheet = write_lines(tmp_path / "c.jsonl", topics(600, 0)), tmp_path / "sheet.csv"
+    assert cli("select", "--input", corpus, "--count", 200, "--output", sheet).code == 0
+    rows = rows_of(sheet)
+    with sheet.open("w", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(row | {"labels": ";".join(answers[row["id"]])} for row in rows)
+    flags = "--input", corpus, sheet, "--model", tmp_path / "m", "--json", *QUICK_FLAGS
+    trained = cli("train", *flags).json
+    assert (trained["counts"]["labelled"], trained["held_out"]["documents"]) == (200, 40)
+
+
 @pytest.mark.parametrize(("given_rate", "used"), [(0.3, 400), (0.9, 100)])
 def test_the_corpus_labels_count_unless_the_random_part_belies_them(given_rate, used):
     sources = np.repeat([Source.CORPUS, Source.RANDOM, Source.PICKED], [300, 100, 400])
@@ -88,3 +111,36 @@ def test_the_corpus_labels_count_unless_the_random_part_belies_them(given_rate, 
     applies = (np.random.default_rng(0).random(800) < rates)[:, None]
     held_out = HeldOut(LabelMode.MULTIPLE, np.zeros((800, 1)), applies, applies | True, sources)
     assert len(held_out.typical().logits) == used
+
+
+def test_precision_is_that_of_the_corpus_and_not_of_the_hard_documents():
+    records = topics(3000, 3000)
+    model = fitted(records[:500]).model_
+    scores = Scorer(model).score(Scorer(model).count(pa.array(texts(records[500:])))[0])
+    truth = np.array([[x in r["labels"] for x in model.labels] for r in records[500:]])
+    hard = np.argsort(scores.logits.max(1))[:1500]
+    sources = np.full(len(hard), Source.PICKED)
+    held_out = HeldOut(
+        LabelMode.MULTIPLE, scores.logits[hard], truth[hard], truth[hard] | True, sources
+    )
+    unlabelled = pa.nulls(2500, LABEL_LIST)
+    corpus = from_memory(
+        pa.array(texts(records[500:])),
+        (unlabelled,) * 2,
+        model.settings,
+        model.analyser,
+        model.vocabulary,
+    )
+
+    def error(decisions):
+        return abs(
+            truth[decisions.choose(scores.probabilities, Rule(min_precision=0.7))].mean() - 0.7
+        )
+
+    model = replace(model, decisions=fit_decisions(held_out))
+    scores = scores._replace(probabilities=model.decisions.probabilities(scores.logits))
+    assert (
+        error(with_corpus_precisions(model, held_out, corpus).decisions)
+        < 0.03
+        < error(model.decisions)
+    )

@@ -8,7 +8,6 @@ from beam_pipeline.saving import describe_version, model_writer, save_version
 from beam_pipeline.session import session
 from beam_pipeline.training_text import describe_quality, fitness
 from pipeline_options.commands.calibrate import Calibrate
-from ssokse.corpus.label_checks import ExpectedLabels
 from ssokse.corpus.vectors import Source, labels_in
 from ssokse.errors import DataError
 from ssokse.progress import counted
@@ -22,8 +21,7 @@ def run(command: Calibrate) -> dict[str, Any]:
         model_writer(command.model, existing=True) as writer,
     ):
         model = writer.current()
-        expected = ExpectedLabels((), model.labels.ids, model.labels.changes)
-        findings = job.survey(expected).checked()
+        findings = job.survey(model.labels.expected({})).checked()
         if not len(findings.labelled):
             raise DataError("no document is labelled; check --label-field")
         labelled = pa.Table.from_batches(

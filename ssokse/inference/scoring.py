@@ -37,6 +37,7 @@ class Scores(NamedTuple):
     embeddings: Array  # Zero for a document with no known term,
     probabilities: Array  # and base rates.
     unfamiliar: Array
+    logits: Array  # Before calibration.
 
     def withheld(self, rule: Rule) -> Array:
         """Which documents get no label, whatever their scores."""
@@ -89,12 +90,11 @@ class Scorer:
             unknown = np.zeros(counts.shape[0], np.int32) if unknown is None else unknown
             unfamiliar, trust = familiarity.judge(counts, unknown)
         embeddings = self.folded.embed(rows)
-        probabilities = self.model.decisions.probabilities(
-            self.folded.logits(rows, embeddings, trust)
-        )
+        logits = self.folded.logits(rows, embeddings, trust)
+        probabilities = self.model.decisions.probabilities(logits)
         unusable = np.flatnonzero(np.diff(counts.indptr) == 0)
         embeddings[unusable], probabilities[unusable] = 0, self.model.base_rates
-        return Scores(rows, embeddings, probabilities, unfamiliar)
+        return Scores(rows, embeddings, probabilities, unfamiliar, logits)
 
     def choose(self, scores: Scores, rule: Rule) -> Array:
         chosen = self.model.decisions.choose(scores.probabilities, rule)

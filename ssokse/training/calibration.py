@@ -27,7 +27,7 @@ class Platt(NamedTuple):
     loss: float  # The log loss that they leave.
 
 
-class _Histogram(NamedTuple):
+class Histogram(NamedTuple):
     """Narrow bins of logits, which stand in for millions of cells."""
 
     centres: Array
@@ -35,7 +35,7 @@ class _Histogram(NamedTuple):
     totals: Array
 
     @classmethod
-    def of(cls, logits: Array, applies: Array) -> "_Histogram":
+    def of(cls, logits: Array, applies: Array) -> "Histogram":
         clipped = np.clip(logits, -LARGEST_LOGIT, LARGEST_LOGIT)
         bins = ((clipped + LARGEST_LOGIT) * BINS_A_LOGIT).astype(np.int32)
         totals = np.bincount(bins)
@@ -75,7 +75,7 @@ def platt(held_out: HeldOut) -> Platt:
 
 def _sigmoid_loss(held_out: HeldOut) -> Loss:
     checked = held_out.checked
-    centres, positives, totals = _Histogram.of(held_out.logits[checked], held_out.applies[checked])
+    centres, positives, totals = Histogram.of(held_out.logits[checked], held_out.applies[checked])
     design = np.column_stack([centres, np.ones_like(centres)])
 
     def loss(line: Array) -> tuple[float, Array]:
@@ -103,14 +103,25 @@ def _softmax_loss(held_out: HeldOut) -> Loss:
     return loss
 
 
-def _log_odds(held_out: HeldOut, slope: float, intercept: float) -> Array:
-    """Of each label, once calibrated. One that a rival excludes gets the lowest."""
+def log_odds(probabilities: Array, mode: LabelMode) -> Array:
+    """Of each label. One that a rival excludes gets the lowest."""
+    odds = np.clip(logit(probabilities), -LARGEST_LOGIT, LARGEST_LOGIT)
+    if not mode.single:
+        return np.asarray(odds)
+    return np.where(among_best(np.ones(odds.shape, bool), odds, 1), odds, -LARGEST_LOGIT)
+
+
+def precision_bounds(right: Array, given: Array) -> Array:
+    """One standard error below what was seen, so that a promised precision tends to be kept."""
+    seen = right / (given + 1)
+    return np.asarray(seen - np.sqrt(seen * (1 - seen) / (given + 1)))
+
+
+def _calibrated(held_out: HeldOut, slope: float, intercept: float) -> Array:
     logits = slope * held_out.logits + intercept
     if not held_out.mode.single:
         return logits
-    probabilities = held_out.mode.probabilities(logits)
-    odds = np.clip(logit(probabilities), -LARGEST_LOGIT, LARGEST_LOGIT)
-    return np.where(among_best(np.ones_like(held_out.checked), odds, 1), odds, -LARGEST_LOGIT)
+    return log_odds(held_out.mode.probabilities(logits), held_out.mode)
 
 
 def fit_decisions(held_out: HeldOut) -> Decisions:
@@ -118,9 +129,9 @@ def fit_decisions(held_out: HeldOut) -> Decisions:
     if held_out.has_background:
         return decide_by_share(held_out)
     slope, intercept, _ = platt(held_out)
-    logits = _log_odds(held_out, slope, intercept)
+    logits = _calibrated(held_out, slope, intercept)
     applies, checked = held_out.applies, held_out.checked
-    given, right, expected = _Histogram.of(logits[checked], applies[checked]).above_cuts()
+    given, right, expected = Histogram.of(logits[checked], applies[checked]).above_cuts()
 
     # Half of each outcome is its own probability, which steadies the peak of a small sample.
     positives = (applies[checked].sum() + expit(logits[checked]).sum()) / 2
@@ -130,9 +141,6 @@ def fit_decisions(held_out: HeldOut) -> Decisions:
 
     floor = _floor(replace(held_out, logits=logits), thresholds, shared, f1.max())
 
-    # One standard error below what was seen, so that a promised precision tends to be kept.
-    right, given = right / held_out.copies, given / held_out.copies
-    seen = right / (given + 1)
     return Decisions(
         mode=held_out.mode,
         slope=slope,
@@ -140,7 +148,7 @@ def fit_decisions(held_out: HeldOut) -> Decisions:
         shared=float(expit(shared)),
         thresholds=expit(thresholds).astype(np.float32),
         floor=float(expit(floor)),
-        precisions=seen - np.sqrt(seen * (1 - seen) / (given + 1)),
+        precisions=precision_bounds(right / held_out.copies, given / held_out.copies),
     )
 
 
@@ -158,7 +166,7 @@ def quality(held_out: HeldOut, decisions: Decisions) -> Quality | None:
 
     def average_precision(scores: Array) -> float:
         odds = np.clip(logit(scores[checked]), -LARGEST_LOGIT, LARGEST_LOGIT)
-        return _Histogram.of(odds, applies[checked]).average_precision()
+        return Histogram.of(odds, applies[checked]).average_precision()
 
     return Quality(
         documents=len(applies),
@@ -193,7 +201,7 @@ def _own_threshold(
 ) -> float:
     """The best cut for some cells, shrunk toward the shared one as far as examples are few."""
     examples = applies.sum()
-    given, right, _ = _Histogram.of(logits, applies).above_cuts()
+    given, right, _ = Histogram.of(logits, applies).above_cuts()
     # Giving a label raises micro F1 wherever it is right more often than half that F1.
     # Cuts count as tied within half a document, plus one for each 200 examples.
     own = _peak(right - best_f1 / 2 * given, tolerance=0.5 + examples / 200)

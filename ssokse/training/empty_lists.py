@@ -8,9 +8,9 @@ from ssokse.training.held_out import HeldOut
 
 LEAST_EMPTY = 0.2  # Of the documents. Fewer do little harm, and may be the odd ones out.
 LEAST_DOCUMENTS = 20  # Of each kind.
-# Half of the documents with labels score above their median. So would half of the `[]` ones if
-# they were the same kind of document, and few if no label applied. This lies midway.
-ALIKE = 0.25
+# The AUC of telling the two kinds apart is 0.5 if they are the same, and about 0.65 if a third of
+# the unlabelled documents happen to need no label. Reuters' true negatives give 0.9.
+ALIKE = 0.7
 
 
 def check_empty_lists(held_out: HeldOut) -> None:
@@ -23,10 +23,12 @@ def check_empty_lists(held_out: HeldOut) -> None:
     empty, others = int((~has_label).sum()), int(has_label.sum())
     if min(empty, others) < LEAST_DOCUMENTS or empty < LEAST_EMPTY * len(has_label):
         return
+    from scipy.stats import mannwhitneyu
+
     best = whole.logits.max(1)
-    alike = np.mean(best[~has_label] > np.median(best[has_label]))
-    error = np.sqrt(alike * (1 - alike) * (1 / empty + 1 / others) * held_out.copies)
-    if alike - 2 * error > ALIKE:
+    auc = mannwhitneyu(best[has_label], best[~has_label]).statistic / (empty * others)
+    error = np.sqrt((1 / empty + 1 / others) / 12 * held_out.copies)
+    if auc + 2 * error < ALIKE:
         raise DataError(
             f"{empty / len(has_label):.0%} of the documents have the labels [], which says that "
             "no label applies, yet they cannot be told from those with labels and no document is "

@@ -33,7 +33,10 @@ def with_background(labelled: pa.Table, labels: LabelSet, corpus: Corpus) -> pa.
 
     The few negatives of a review sheet do not take their place.
     """
-    given = np.flatnonzero(vectors.sources(labelled) == Source.CORPUS)
+    sources = vectors.sources(labelled)
+    if np.any(sources == Source.BACKGROUND):
+        return labelled
+    given = np.flatnonzero(sources == Source.CORPUS)
     targets = Targets.of(labelled, labels.ids)
     examples = targets.positive[given].sum(0)
     if not examples.any() or (targets.times_checked(given) > examples)[examples > 0].any():

@@ -45,11 +45,11 @@ def recalibrate(model: Model, sample: pa.Table) -> Model:
 
 def _scored(model: Model, sample: pa.Table) -> HeldOut:
     """Without the documents that get no label whatever their scores."""
-    scorer, texts = Scorer(model), sample["text"].combine_chunks()
-    parts = list(scorer.score_all(texts))
+    texts = sample["text"].combine_chunks()
+    parts = list(Scorer(model).score_all(texts))
     rows = stack([part.rows for part in parts], parts[0].rows.shape[1])
-    logits = np.vstack([scorer.folded.logits(part.rows, part.embeddings) for part in parts])
-    usable = np.flatnonzero(np.diff(rows.indptr))
+    logits = np.vstack([part.logits for part in parts])
+    usable = np.flatnonzero(~np.concatenate([part.withheld(Rule()) for part in parts]))
 
     labels = model.labels.extended(vectors.labels_in(sample), {})
     applies, checked = Targets.of(sample, labels.ids).dense(usable, slice(len(model.labels)))
@@ -83,8 +83,8 @@ def _check_enough(held_out: HeldOut) -> None:
     if documents < LEAST_DOCUMENTS or positives < LEAST_POSITIVES:
         raise DataError(
             f"calibrating takes at least {LEAST_DOCUMENTS} labelled documents that the model was "
-            f"not trained on, with {LEAST_POSITIVES} of its labels among them; this sample has "
-            f"{documents:,} with {positives:,}"
+            f"not trained on and does not find unfamiliar, with {LEAST_POSITIVES} of its labels "
+            f"among them; this sample has {documents:,} with {positives:,}"
         )
     present = held_out.applies.any(0)
     if not np.any(held_out.checked[:, present] & ~held_out.applies[:, present]):

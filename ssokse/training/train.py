@@ -32,6 +32,7 @@ from ssokse.training.priors import Priors
 from ssokse.training.reference import with_reference
 from ssokse.training.representation import Representation, represent
 from ssokse.training.same_texts import corpus_digest
+from ssokse.training.shift import with_corpus_precisions
 
 
 def train(
@@ -73,13 +74,13 @@ def train(
             labelled=fit.labelled_count,
             calibrated_on=fit.labelled_count,
             recipe=fit.recipe,
-            held_out=fit.held_out,
+            held_out=quality(fit.held_out, fit.decisions),
             reference={},
             corpora=(corpus_digest(corpus, space),),
         ),
         labelled=vectors.without_texts(fit.labelled),
     )
-    return with_reference(model, corpus)
+    return with_reference(with_corpus_precisions(model, fit.held_out, corpus), corpus)
 
 
 def validate(
@@ -138,7 +139,7 @@ class _Fit(NamedTuple):
     decisions: Decisions
     base_rates: Array
     recipe: Recipe
-    held_out: Quality | None
+    held_out: HeldOut
 
 
 def _represent(corpus: Corpus, trials: _Trials, teacher: Teacher | None) -> Representation:
@@ -159,15 +160,8 @@ def _fit(optimiser: Optimiser, first: HeldOut, doubt_empty: bool) -> _Fit:
         check_empty_lists(held_out)
     decisions, base_rates = fit_decisions(held_out), examples.targets.base_rates(everything)
     weights = optimiser.fit(everything, recipe)
-    return _Fit(
-        examples.table,
-        examples.labelled_count,
-        weights,
-        decisions,
-        base_rates,
-        recipe,
-        quality(held_out, decisions),
-    )
+    count = examples.labelled_count
+    return _Fit(examples.table, count, weights, decisions, base_rates, recipe, held_out)
 
 
 def _from_names(represented: Representation, labels: LabelSet, settings: Settings) -> _Fit:
@@ -180,12 +174,11 @@ def _from_names(represented: Representation, labels: LabelSet, settings: Setting
     several = settings.label_mode == "multiple" or len(labels) == 1
     mode = LabelMode.MULTIPLE if several else LabelMode.EXACTLY_ONE
     nothing = np.zeros((0, len(labels)), bool)
-    decisions = fit_decisions(
-        HeldOut(mode, nothing.astype(np.float32), nothing, nothing, np.zeros(0, np.int8))
-    )
+    held_out = HeldOut(mode, nothing.astype(np.float32), nothing, nothing, np.zeros(0, np.int8))
+    decisions = fit_decisions(held_out)
     base_rates = np.full(len(labels), 1 / (len(labels) + 1), np.float32)
     weights = Priors(space, settings).first_weights(logit(base_rates))
     recipe = Recipe(FIRST_LAMBDA3 if settings.lambda3 is None else settings.lambda3, steps=0)
     return _Fit(
-        corpus.labelled, 0, weights, replace(decisions, floor=0.0), base_rates, recipe, None
+        corpus.labelled, 0, weights, replace(decisions, floor=0.0), base_rates, recipe, held_out
     )

@@ -24,6 +24,7 @@ from ssokse.training.familiarity import extend_familiarity
 from ssokse.training.held_out import HeldOut
 from ssokse.training.late_labels import checked_so_far
 from ssokse.training.names import fit_names
+from ssokse.training.positives import with_background
 from ssokse.training.reference import with_reference
 from ssokse.training.refit import refit
 from ssokse.training.same_texts import corpus_digest, first_terms_of
@@ -64,6 +65,7 @@ def update(
     log.info("Continuing on %s", counted(unseen.documents, "new document"))
     if corrections:
         log.info("Correcting the labels of %s", counted(corrections, "document"))
+    labelled = with_background(labelled, labels, corpus)
     new = _grown(model, unseen, labels, vectors.without_texts(labelled))
     if doubt_empty and not (unlabelled or gains_labels):
         check_empty_lists(_scored(new, added[:DOUBTED]))
@@ -78,7 +80,7 @@ def update(
         evidence = training.labelled + len(added) + corrections
         drawn_by_lot = bool(np.any(vectors.sources(added) == Source.RANDOM))
         outgrown = evidence >= RECALIBRATE_AT * training.calibrated_on
-        new = refit(new, recalibrate=outgrown or gains_labels or drawn_by_lot)
+        new = refit(new, recalibrate=outgrown or gains_labels or drawn_by_lot, corpus=corpus)
     return with_reference(new, corpus)
 
 
