@@ -61,6 +61,7 @@ class Peers:
 def main() -> None:
     parser = corpora.arguments(__doc__, corpora.NAMES)
     parser.add_argument("--development", action="store_true", help="leave the test sets unread")
+    parser.add_argument("--no-halves", action="store_true")
     parser.add_argument("--no-peers", action="store_true")
     given = parser.parse_args()
     titles = "Corpus", "Share", "ssokse", "Calibration error", "Untagged", "With half the labels"
@@ -71,7 +72,7 @@ def main() -> None:
         rivals = None if given.no_peers else Peers(corpus, peers.tfidf())
         for share in corpus.shares:
             ids = corpus.masks[share]
-            halves = [] if float(share) > 0.1 else [ids[::2], ids[1::2]]
+            halves = [] if float(share) > 0.1 or given.no_halves else [ids[::2], ids[1::2]]
             halved = [
                 corpora.measure_ours(corpus, corpora.trained(corpus, half)) for half in halves
             ]

@@ -12,7 +12,8 @@ from benchmarks import corpora, peers
 from benchmarks.corpora import Corpus, header, row
 from ssokse import Annotator
 from ssokse.native.arrays import Array, unit
-from ssokse.teacher.teacher import open_teacher
+from ssokse.teacher.teacher import Teacher, open_teacher
+from ssokse.teacher.word_cache import Tokens
 
 MASKS = {
     **{f"sib200-{language}": ("40", "200") for language in ("eng", "deu", "fin", "jpn")},
@@ -51,6 +52,19 @@ class MiniLM:
         return max(found)
 
 
+def remember_vectors() -> None:
+    """A text's vector never varies, so one corpus's trainings need ask for it only once."""
+    real, known = Teacher.embed_tokens, dict[tuple[int | str, ...], Array]()
+
+    def embed_tokens(teacher: Teacher, tokens: Tokens) -> Array:
+        keys = [(teacher.checkpoint.name, *ids) for ids in tokens]
+        new = {key: ids for key, ids in zip(keys, tokens, strict=True) if key not in known}
+        known.update(zip(new, real(teacher, list(new.values())), strict=True))
+        return np.array([known[key] for key in keys], np.float32).reshape(-1, teacher.width)
+
+    Teacher.embed_tokens = embed_tokens
+
+
 def best_label_is_right(corpus: Corpus, annotator: Annotator) -> float:
     best = annotator.predict_proba([record["text"] for record in corpus.test]).argmax(1)
     pairs = zip(annotator.classes_[best], corpus.test, strict=True)
@@ -63,6 +77,7 @@ def main() -> None:
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--all-labels", action="store_true", help="label every training document")
     given = parser.parse_args()
+    remember_vectors()
     header("Corpus", "Labelled", "With a teacher", "Without", "MiniLM + LR")
     for name in given.corpora:
         corpus = corpora.load(given.data, name)

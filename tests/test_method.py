@@ -20,7 +20,7 @@ from ssokse.native.sparse import unit_rows
 from ssokse.settings import KERNELS, Settings
 from ssokse.training import batches, direct_path, examples
 from ssokse.training.optimiser import Optimiser, Scalars
-from ssokse.training.priors import NAME_GAINS
+from ssokse.training.priors import UNTAUGHT
 from ssokse.training.space import DIRECT_SCALE, fit_space
 
 from .helpers import NAMES, TEST, TRAIN, labels, texts, topics
@@ -138,7 +138,7 @@ def test_loss_and_gradients_equal_those_of_an_explicit_feature_map(preset, prune
             settings.lambda2 * (w["decoder"] - anchor) ** 2,
             0.4 * w["head"] ** 2,
             0.4 * w["direct"] ** 2,
-            (w["gains"] - NAME_GAINS) ** 2,
+            (w["gains"] - UNTAUGHT.gains) ** 2,
             (preset == "default") * (w["bias"] + 1) ** 2,
         ]
         reconstruction = ((everything - rebuilt) ** 2).sum(1).mean()

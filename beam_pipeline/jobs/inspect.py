@@ -17,6 +17,7 @@ from ssokse.inference.scoring import Scorer
 from ssokse.progress import counted
 from ssokse.store import versions
 from ssokse.text.markup import count_marked_up
+from ssokse.text.terms import Kind
 from transforms.io.label_names import read_label_names
 from transforms.io.records import Batch
 from transforms.io.sources import format_of
@@ -42,7 +43,9 @@ def run(command: Inspect) -> dict[str, Any]:
 def describe(result: dict[str, Any]) -> str:
     sections = []
     if model := result.get("model"):
-        chosen = {name: model["settings"][name] for name in ("language", "kernel", "seed")}
+        chosen = {
+            name: model["settings"][name] for name in ("language", "teacher", "kernel", "seed")
+        }
         sections.append(_figures(model | chosen | model["chosen"]))
         rows = [
             f"{row['label']} (on {row['base_rate']:.1%}, threshold {row['threshold']:.2f}): "
@@ -73,6 +76,7 @@ def _model(scorer: Scorer) -> dict[str, Any]:
         "labelled": model.training.labelled,
         "labels": len(model.labels),
         "terms": len(model.vocabulary),
+        **{f"{kind.name.lower()}s": int((model.space.kinds == kind).sum()) for kind in Kind},
         "budget": int(model.space.features.kernel.budget.shape[0]),
         "rank": model.space.rank,
         "settings": asdict(model.settings),
@@ -142,7 +146,7 @@ class _Texts:
         self.rejections += map(str, batch.rejected[: SHOWN_REJECTIONS - len(self.rejections)])
         if self.scorer:
             known, unknown = self.scorer.count(texts)
-            self.words += int(known.data.sum() + unknown.sum())
+            self.words += self.scorer.model.space.words_in(known) + int(unknown.sum())
             self.unknown_words += int(unknown.sum())
 
 

@@ -15,7 +15,7 @@ from ssokse.native.sparse import with_values
 from ssokse.settings import Addition, Settings
 
 FEEDBACK = 2  # Weight of the documents that mention a name, against the name itself.
-MENTIONS = 0.0
+MENTIONS = 0.5  # Weight of the above, against the teacher's reading of the name.
 SHARPNESS = 15  # Logits for a cosine of one, when documents are shared out among the names.
 
 

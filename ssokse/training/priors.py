@@ -1,5 +1,7 @@
 """Where the weights start, and the penalties that hold them near what is known without labels."""
 
+from typing import NamedTuple
+
 import numpy as np
 import tensorflow as tf
 from scipy.sparse import csr_array
@@ -10,18 +12,27 @@ from ssokse.model.space import Space
 from ssokse.native.arrays import Array
 from ssokse.settings import Addition, Settings
 
-# Logits for a cosine of one with a label's name, among codes and among terms. They are from the
-# prototype and from held-out training documents, and training moves them.
-NAME_GAINS = np.array([3.0, 6.0], np.float32)
-TAUGHT_NAME_GAINS = np.array([9.0, 5.0], np.float32)
-GAIN_PENALTY = 1.0
+
+class NamePrior(NamedTuple):
+    gains: tuple[float, float]  # Logits for a cosine of one with a name: among codes, among terms.
+    penalty: float  # On moving them.
+
+
+# From the prototype, and then from held-out training documents.
+UNTAUGHT = NamePrior((3, 6), penalty=1)
+# A teacher reads a good name better and a cryptic one no better, so labels get more say.
+TAUGHT = NamePrior((8, 6), penalty=0.2)
+TAUGHT_WITHOUT_LABELS = NamePrior((9, 4), penalty=0)  # Only labels can tell a name's telling words.
 
 
 class Priors:
-    def __init__(self, space: Space, settings: Settings) -> None:
+    def __init__(self, space: Space, settings: Settings, labelled: bool = True) -> None:
         self.space, self.settings = space, settings
         self.encoder = space.first_encoder(settings.seed)
-        self.gains = TAUGHT_NAME_GAINS if isinstance(space.features, TaughtFeatures) else NAME_GAINS
+        self.names = UNTAUGHT
+        if isinstance(space.features, TaughtFeatures):
+            self.names = TAUGHT if labelled else TAUGHT_WITHOUT_LABELS
+        self.gains = np.array(self.names.gains, np.float32)
 
     def first_weights(self, base_logits: Array) -> Weights:
         labels, terms = len(base_logits), len(self.space.term_weights)
@@ -43,7 +54,7 @@ class Priors:
             settings.lambda1 * half_square(weights.encoder - anchor)
             + settings.lambda2 * half_square(weights.decoder - anchor)
             + lambda3 * (half_square(weights.head) + half_square(weights.direct))
-            + GAIN_PENALTY * half_square(weights.gains - self.gains)
+            + self.names.penalty * half_square(weights.gains - self.gains)
         )
         if settings.uses(Addition.BIAS_PRIOR):
             penalty += half_square(weights.bias - base_logit)

@@ -18,7 +18,9 @@ from ssokse.text.terms import Kind
 from ssokse.training.distillation import distil
 from ssokse.training.moments import measure
 
-OWN_SHARE = 0.5  # The length of a usual document's own code, where the teacher's part is one.
+# The length of a usual document's own code, where the teacher's part is one. Chosen on held-out
+# training documents: news wants more, and a small corpus less.
+OWN_SHARE = 0.8
 
 
 class Taught(NamedTuple):

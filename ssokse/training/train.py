@@ -177,7 +177,7 @@ def _from_names(represented: Representation, labels: LabelSet, settings: Setting
     held_out = HeldOut(mode, nothing.astype(np.float32), nothing, nothing, np.zeros(0, np.int8))
     decisions = fit_decisions(held_out)
     base_rates = np.full(len(labels), 1 / (len(labels) + 1), np.float32)
-    weights = Priors(space, settings).first_weights(logit(base_rates))
+    weights = Priors(space, settings, labelled=False).first_weights(logit(base_rates))
     recipe = Recipe(FIRST_LAMBDA3 if settings.lambda3 is None else settings.lambda3, steps=0)
     return _Fit(
         corpus.labelled, 0, weights, replace(decisions, floor=0.0), base_rates, recipe, held_out
