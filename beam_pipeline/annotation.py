@@ -65,7 +65,9 @@ class Annotation:
         carried, files = carry_over(output, files, recipe, command)
         # The annotations of a file that has gone can be kept only while their whole shard stands.
         piece_bytes = int(command.shard_megabytes * 2**20)
-        pieces = split(files, command.layout, piece_bytes, apart=command.keep_missing)
+        last = output.manifest.pieces if output.manifest else []
+        standing = [source.path for place in carried.places for source in last[place].files]
+        pieces = split(files, command.layout, piece_bytes, command.keep_missing, beside=standing)
         names = [staging.receipt(piece) for piece in pieces]
         receipts = in_parallel(output.finished_receipt, set(names) & output.contents.keys())
         finished = {staging.receipt_named(each.name) for each in receipts if each}

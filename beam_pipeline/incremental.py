@@ -2,18 +2,19 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cache
 
 from pipeline_options.commands.annotate import Annotate
 from ssokse.errors import DataError
 from ssokse.layout import Layout
 from ssokse.progress import log
+from transforms.io.fields import partitions
 from transforms.io.manifest import Manifest, ScoredPiece, Source
 from transforms.io.output import Output
 from transforms.io.recognition import SIGNED_BYTES, marks, signature, signature_of_start
 from transforms.io.records import Batch
-from transforms.io.sources import Piece
+from transforms.io.sources import Piece, numeric_partitions, stem_of
 from transforms.io.storage import File, in_parallel, is_local
 from transforms.publish import Carried
 from transforms.read import read_piece
@@ -46,17 +47,20 @@ def carry_over(
     kept = gone | emptied if command.keep_missing else set()
 
     # A file's pieces stand or fall together, and so do the files that share a piece.
-    standing, stale = unchanged | kept, set[str]()
+    retyped = _retyped(before.keys(), now.keys() | kept, command.layout)
+    standing, stale = (unchanged | kept) - retyped, set[str]()
     for piece in previous.pieces:
         paths = {source.path for source in piece.files}
         whole = all(map(output.holds, piece.shards))
         if not (paths <= standing and whole and previous.recipe == recipe):
             stale |= paths
     if lost := kept & stale:
-        if previous.recipe == recipe:
-            cause = "its shard has gone or also holds a file that has changed"
-        else:
+        if previous.recipe != recipe:
             cause = "the model or settings changed"
+        elif min(lost) in retyped:
+            cause = "a partition column that it keeps has changed between number and text"
+        else:
+            cause = "its shard has gone or also holds a file that has changed"
         raise DataError(
             f"{min(lost)} has gone and must be scored again, as {cause}; "
             "restore it, pass --drop-missing, or use another --output"
@@ -85,6 +89,14 @@ def _first_pieces(manifest: Manifest) -> _Known:
         for source in piece.files:
             known.setdefault(source.path, (source, piece))
     return known
+
+
+def _retyped(before: Collection[str], now: Collection[str], layout: Layout) -> set[str]:
+    """The paths that were scored with a kept partition column whose type is now another."""
+    changed = numeric_partitions(before) ^ numeric_partitions(now)
+    if not layout.keep_all_fields:
+        changed &= set(layout.keep_field)
+    return {path for path in before if changed and not changed.isdisjoint(partitions(path))}
 
 
 def _require_decision(paths: set[str], what: str, command: Annotate) -> None:
@@ -129,7 +141,7 @@ def _gone(vanished: _Known, files: list[File], arrived: list[File], layout: Layo
     copies = Counter(signature(file) for file in arrived if file.size in sizes)
     namesakes = defaultdict(list)
     for file in arrived:
-        namesakes[os.path.basename(file.path)].append(file)
+        namesakes[stem_of(file.path)].append(file)
 
     @cache
     def first_marks(file: File) -> set[int]:
@@ -143,7 +155,7 @@ def _gone(vanished: _Known, files: list[File], arrived: list[File], layout: Layo
         elif not (is_local(path) and os.path.realpath(path) in targets):  # Reached by a link.
             moved = (
                 file
-                for file in namesakes[os.path.basename(path)]
+                for file in namesakes[stem_of(path)]
                 if _continues(source, piece, file, first_marks)
             )
             if successor := next(moved, None):
@@ -156,7 +168,7 @@ def _gone(vanished: _Known, files: list[File], arrived: list[File], layout: Layo
 def _continues(
     source: Source, piece: ScoredPiece, file: File, first_marks: Callable[[File], set[int]]
 ) -> bool:
-    """Whether a file of the same name in another folder is a later state of the source."""
+    """Whether a namesake, in another folder or format, is a later state of the source."""
     if piece.marks:
         return 2 * sum(mark in first_marks(file) for mark in piece.marks) > len(piece.marks)
     # Without marks, as in format 1, only a file that has been appended to can be told.

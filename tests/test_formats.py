@@ -10,6 +10,7 @@ import time
 import tracemalloc
 
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -270,6 +271,26 @@ def test_one_bad_row_costs_only_itself(saved, bad, reason):
     assert reason in rejection.reason
 
 
+@pytest.mark.parametrize("text", ["Hello,\nlate", "Hi,Bob\nlate", "Hi\nlate,sorry", "Paid\n1,000"])
+def test_two_lines_with_a_bare_comma_are_one_cell(saved, text):
+    for content in f'id,text\n1,a\n2,"{text}"', f'text,labels\na,\nb,x\n"{text}",':
+        assert read(saved("a.csv", content))[0][-1]["text"] == text
+
+
+def test_rows_under_a_short_header_are_not_read_shifted(saved):
+    documents, rejected = read(saved("a.csv", "id,text,labels\n0,a,late,\n1,b,fee,x\n"))
+    assert (documents, len(rejected)) == ([], 2)
+
+
+def test_ids_that_pandas_saved_as_a_range(tmp_path):
+    path = tmp_path / "a.parquet"
+    frame = pd.DataFrame({"text": list("abcde")}, pd.RangeIndex(8, -2, -2, name="id"))
+    frame.to_parquet(path, row_group_size=2)
+    assert [each["id"] for each in read(path, 99, id_field="id")[0]] == list("86420")
+    pq.write_table(pa.Table.from_pandas(frame).slice(4), path)  # Its metadata is out of date.
+    assert read(path)[0][0]["id"] == f"{path}:1"
+
+
 def test_one_badly_encoded_parquet_row_costs_only_itself(tmp_path):
     text = pa.array([b"fine", b"caf\xe9", None]).view(pa.string())
     pq.write_table(pa.table({"id": [1, 2, 3], "text": text}), tmp_path / "a.parquet")
@@ -312,6 +333,10 @@ BROKEN = {
     "no newlines.jsonl": (JSONL.replace("\n", ""), "many records"),
     "stray.tsv": ('id\ttext\n1\t"late\n2\tlost\n3\t27"\n4\tfine\n', "row 2.*--quoting none"),
     "stray.csv": ('id,text\n1,"late\n2,lost\n3,27"\n4,fine\n', "row 2.*--quoting none"),
+    "two lines.csv": ('id,text\nt9,"late\nt10,a 27"\n', "row 2.*--quoting none"),
+    "text first.csv": ('text,labels\nfee,x\n"late,x\na 27",y\n', "row 3.*--quoting none"),
+    "old.xls": (b"\xd0\xcf\x11\xe0", "old or encrypted.*save it as .xlsx"),
+    "export.xls": (table("\t"), "not an Excel workbook.*--format csv"),
     "spark.csv": ('id,text\n1,"27\\""\n2,fine\n', "row 2.*--quoting backslash"),
     "bare.tsv": ("My parcel is late\tdelivery\nCharged twice\tbilling\n", "needs a header row"),
     "bare.txt": ("1\tlate\n2\tlost\n3\tbroken\n", "a table.*--format text"),

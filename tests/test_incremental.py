@@ -197,3 +197,34 @@ def test_a_result_of_format_1_is_neither_scored_again_nor_doubled(annotate, arch
     moved = archive.rename(archive.with_name("moved"))
     assert annotate(moved, "--incremental", "--keep-missing").code == 0
     assert len(published(output)) == 61
+
+
+def test_a_kept_partition_column_has_one_type(annotate, output, tmp_path):
+    def shops(*flags):
+        run = annotate(tmp_path / "in", "--incremental", "--keep-field", "shop", *flags)
+        return run.json["counts"]["annotated"], {each["shop"] for each in published(output)}
+
+    def arrives(shop):
+        return write_lines(tmp_path / "in" / f"shop={shop}" / "a.jsonl", documents(1, shop))
+
+    first = arrives("1")
+    assert shops() == (1, {1})
+    named = arrives("web")
+    assert shops() == (2, {"1", "web"})
+    named.unlink()
+    arrives("2")
+    assert shops("--keep-missing") == (1, {"1", "2", "web"})
+    assert shops("--drop-missing") == (2, {1, 2})
+    first.unlink()
+    arrives("app")
+    flags = "--incremental", "--keep-field", "shop", "--keep-missing"
+    assert annotate(tmp_path / "in", *flags).failed(3, "shop=1", "between number and text")
+
+
+def test_a_file_that_is_compressed_later_is_not_doubled(annotate, output, tmp_path):
+    path = write_lines(tmp_path / "in" / "a.jsonl", [{"text": text} for text in texts(TEST)])
+    annotate(path.parent)
+    path.with_suffix(".jsonl.gz").write_bytes(gzip.compress(path.read_bytes()))
+    path.unlink()
+    assert annotate(path.parent, "--incremental", "--keep-missing").code == 0
+    assert len(published(output)) == len(TEST)

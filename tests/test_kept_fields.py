@@ -8,6 +8,8 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from transforms.io.formats.json_blocks import BlockReader
 
@@ -47,6 +49,38 @@ def test_json_records_come_out_whole(annotate, output, saved, tmp_path, monkeypa
         {"id": 8, "text": "", "n": "x", "day": 3},
         {"id": f"{path}:0", "text": "no id", "day": 4},
     ]
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from(["a b", 'é"\n']),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.just("b"), inner),
+    max_leaves=3,
+)
+
+
+@given(st.lists(st.dictionaries(st.sampled_from(["a", "a.b", "c"]), VALUES), min_size=1))
+def test_kept_values_are_the_same_whichever_path_reads_them(tmp_path_factory, records):
+    path = tmp_path_factory.getbasetemp() / "kept.jsonl"
+    path.write_text(lines(*({"text": "a", "n": 1} | each for each in records)))
+    keep = {"keep_field": ("n", "a", "a.b", "c"), "labelled": False}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(BlockReader, "_columns", lambda *_: None)
+        expected = read(path, **keep)
+    assert read(path, **keep) == expected
+
+
+def test_a_kept_number_does_not_cost_the_fast_path(saved, monkeypatch):
+    monkeypatch.delattr(BlockReader, "_value")
+    path = saved("a.jsonl", '{"text": "a", "n": 1.50, "m": {"k": [1e3, true]}}')
+    (found,), _ = read(path, keep_field=("n", "m.k"))
+    assert (found["kept:n"], found["kept:m.k"]) == ("1.50", "[1e3,true]")
+
+
+@pytest.mark.parametrize(("odd", "value"), [("NaN", None), (r'"\ud83d"', "\ud83d"), ("1.0", 1)])
+def test_a_record_is_renamed_whatever_else_it_holds(annotate, output, saved, odd, value):
+    path = saved("a.jsonl", f'{{"id": 1, "text": "a", "status": 5, "x": {odd}}}')
+    assert annotate(path, "--keep-all-fields", "--keep-prefix", "my_").code == 0
+    assert without_tags(published(output)) == [{"id": 1, "text": "a", "my_status": 5, "x": value}]
 
 
 def test_parquet_keeps_its_types_even_past_a_bad_row(annotate, output, tmp_path):

@@ -27,7 +27,7 @@ def look_up(record: Any, name: str) -> Any:
     record = as_mapping(record)
     if name in record:
         return record[name]
-    for outer, inner in _splits(name):
+    for outer, inner in splits(name):
         if (value := look_up(record.get(outer), inner)) is not ABSENT:
             return value
     return ABSENT
@@ -43,7 +43,7 @@ def look_up_column(columns: Mapping[str, pa.Array], name: str) -> pa.Array | Non
     """`look_up` for Arrow's columns, whose nested records are structs."""
     if name in columns:
         return columns[name]
-    for outer, inner in _splits(name):
+    for outer, inner in splits(name):
         if outer in columns and pa.types.is_struct(kind := columns[outer].type):
             members = {each.name: pc.struct_field(columns[outer], each.name) for each in kind}
             if (column := look_up_column(members, inner)) is not None:
@@ -55,7 +55,7 @@ def look_up_column(columns: Mapping[str, pa.Array], name: str) -> pa.Array | Non
 
 def outer_names(names: Iterable[str]) -> set[str]:
     """Every top-level field that may hold one of these."""
-    return {outer for name in names for outer, _ in [(name, ""), *_splits(name)]}
+    return {outer for name in names for outer, _ in [(name, ""), *splits(name)]}
 
 
 def plain(name: str) -> str:
@@ -85,7 +85,7 @@ def named_fields(layout: Layout, labelled: bool) -> dict[str, str]:
     return {name: flag for flag, names in flags.items() for name in names}
 
 
-def _splits(name: str) -> Iterator[tuple[str, str]]:
+def splits(name: str) -> Iterator[tuple[str, str]]:
     """Each way to cut a path in two at a dot, the longest first part first."""
     at = len(name)
     while (at := name.rfind(".", 0, at)) > 0:

@@ -75,6 +75,11 @@ def check_signature(stream: BinaryIO, path: str, kind: Format, layout: Layout) -
         if kind in _OWN_SIGNATURE and "compressed" in advice:
             advice = f"compressed as a whole, which {kind} cannot be read from; decompress it"
         raise DataError(f"{path} is {advice}")
+    if kind == Format.XLSX:  # Many programs export text or HTML under a name that opens in Excel.
+        raise DataError(
+            f"{path} is not an Excel workbook, whatever its name; pass --format csv if it is "
+            "delimited text, or else open it and save it as .xlsx"
+        )
     wide = codecs.lookup(layout.encoding).name.startswith(("utf-16", "utf-32"))
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and not wide:
         raise DataError(f"{path} starts with the mark of UTF-16; pass --encoding utf-16")

@@ -1,9 +1,9 @@
 """What makes a record a document, whatever format it came in."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -32,6 +32,16 @@ from transforms.io.records import (
 )
 
 RECORD_OVERHEAD = 200  # Counted for each record, so that a batch of empty ones is bounded too.
+REMEMBERED_CELLS = 4096  # Label cells. The common ones repeat, and rare ones must not pile up.
+_TEXT_OR_NULL = {str, type(None)}
+
+
+class _Labels(NamedTuple):
+    """`label_values.Said`, in UTF-8."""
+
+    labels: list[bytes] | None
+    not_labels: list[bytes] | None
+    origin: Origin
 
 
 @dataclass(frozen=True)
@@ -67,7 +77,7 @@ class Parser:
     @cached_property
     def partitions(self) -> dict[str, str | int | None]:
         """Fields that every record of the file has. A folder's name is no record's own id."""
-        numeric = self.numeric_partitions.difference(self.label_fields)  # A label is text.
+        numeric = self.numeric_partitions.difference(self.label_fields, self.layout.text_field)
         return {
             name: int(value) if value and name in numeric else value
             for name, value in partitions(self.file).items()
@@ -120,7 +130,7 @@ class Parser:
                 unseen = frozenset(name for name in unseen if look_up(record, name) is ABSENT)
             try:
                 documents.append(self._document(position, record))
-                size += sum(len(value) for value in documents[-1] if isinstance(value, bytes))
+                size += sum([len(value) for value in documents[-1] if type(value) is bytes])
             except DataError as error:
                 rejected.append(self._rejection(position, record, str(error)))
             except UnicodeError:
@@ -146,14 +156,11 @@ class Parser:
         key = self._id(position, record)
         document: list[Any] = [key.encode(), self._text(record)]
         if self.labelled:
-            said = self._labels(record)
-            for labels in said.labels, said.not_labels:
-                document.append(labels and [label.encode() for label in labels])
-            origin = said.origin
+            labels, not_labels, origin = self._labels(record)
             if self.sheet:
                 is_random = plain(record.get(SHEET_DRAW, "")) == RANDOM
                 origin = Origin.RANDOM_ANSWER if is_random else Origin.ANSWER
-            document += int(origin), self.file, self.unit, position
+            document += labels, not_labels, int(origin), self.file, self.unit, position
         if self.layout.keep_all_fields:
             if self.id_field == "id" and record.get("id") is None:
                 record = {**record, "id": key}
@@ -188,15 +195,26 @@ class Parser:
             raise DataError(TOO_LONG)
         return text
 
-    def _labels(self, record: Mapping[str, Any]) -> label_values.Said:
-        layout = self.layout
+    def _labels(self, record: Mapping[str, Any]) -> _Labels:
         if "status" in record:  # A table's header has been looked at, but JSON has none.
             self._refuse_own_output(record)
         values = [_value(record, name) for name in self.label_fields]
+        if _TEXT_OR_NULL.issuperset(map(type, values)):
+            return self._remembered_labels(*values)
+        return self._parsed_labels(*values)
+
+    @cached_property
+    def _remembered_labels(self) -> Callable[..., _Labels]:
+        return lru_cache(REMEMBERED_CELLS)(self._parsed_labels)
+
+    def _parsed_labels(self, *values: Any) -> _Labels:
+        layout = self.layout
         if layout.label_columns:
             ticks = dict(zip(layout.label_columns, values, strict=True))
-            return label_values.from_ticks(ticks, layout)
-        return label_values.from_fields(values[0], values[1], layout)
+            said = label_values.from_ticks(ticks, layout)
+        else:
+            said = label_values.from_fields(values[0], values[1], layout)
+        return _Labels(_encoded(said.labels), _encoded(said.not_labels), said.origin)
 
     def _refuse_own_output(self, header: Iterable[str], place: str = "") -> None:
         if self.sheet or self.layout.trust_annotations or self.layout.label_columns:
@@ -222,9 +240,15 @@ class Parser:
         return Rejection(self.file, position, self.unit, reason, labelled)
 
 
+def _encoded(labels: list[str] | None) -> list[bytes] | None:
+    return None if labels is None else [label.encode() for label in labels]
+
+
 def _value(record: Mapping[str, Any], name: str) -> Any:
-    value = record[name] if name in record else value_of(record, name)
-    if type(value) is str:
+    value = record.get(name)
+    if value is None and "." in name:
+        value = value_of(record, name)
+    if value is None or type(value) is str:
         return value
     if isinstance(value, float) and value != value:  # pandas' NaN is a null.
         return None

@@ -26,6 +26,7 @@ def signature_of_start(file: File, size: int) -> str:
 
 
 def marks(documents: pa.RecordBatch, file: File) -> list[int]:
-    """A digest of each record's id and text, less the path that a made-up id starts with."""
-    pairs = zip(documents["id"].to_pylist(), documents["text"].to_pylist(), strict=True)
-    return [zlib.crc32(f"{key.removeprefix(file.path)}\n{text}".encode()) for key, text in pairs]
+    """A digest of each record's text and id. An id made from its place does not count."""
+    keys = ("" if key.startswith(file.path) else key for key in documents["id"].to_pylist())
+    pairs = zip(keys, documents["text"].to_pylist(), strict=True)
+    return [zlib.crc32(f"{key}\n{text}".encode()) for key, text in pairs]

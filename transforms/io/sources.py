@@ -80,14 +80,26 @@ def format_of(path: str, layout: Layout) -> Format | None:
     return _FORMATS.get(os.path.splitext(path)[1].lower())
 
 
+def stem_of(path: str) -> str:
+    """The file's name, without the endings of its format and its compression."""
+    if compression_of(path) or _PARQUET_CODEC.search(path):
+        path = os.path.splitext(path)[0]
+    return os.path.splitext(os.path.basename(path))[0]
+
+
 def find_files(paths: Iterable[str], layout: Layout, ours: Sequence[str] = ()) -> list[File]:
     """Every file that the paths name, once. Folders and globs skip the paths in `ours`."""
     found: dict[str, File] = {}
     for path in paths:
         files = [file for match in matches(path) for file in match.files]
         if [file.path for file in files] != [absolute(path)]:
-            files = [f for f in files if not any(f"{f.path}/".startswith(f"{p}/") for p in ours)]
-            files = _data_files(path, files, layout)
+            others = [f for f in files if not any(f"{f.path}/".startswith(f"{p}/") for p in ours)]
+            if files and not others:
+                raise DataError(
+                    f"no input file at {path}, except within this run's own --output or --model; "
+                    "give that a folder of its own"
+                )
+            files = _data_files(path, others, layout)
         if not files:
             raise DataError(f"no input file at {path}")
         for file in files:
@@ -103,14 +115,19 @@ def find_files(paths: Iterable[str], layout: Layout, ours: Sequence[str] = ()) -
 
 
 def split(
-    files: Iterable[File], layout: Layout, piece_bytes: int = PIECE_BYTES, apart: bool = False
+    files: Iterable[File],
+    layout: Layout,
+    piece_bytes: int = PIECE_BYTES,
+    apart: bool = False,
+    beside: Iterable[str] = (),
 ) -> list[Piece]:
     """Pieces, largest first, so that dealing them out in turn balances the workers.
 
-    With `apart`, only text files share a piece.
+    With `apart`, only text files share a piece. `beside` are the paths of the corpus's other
+    files, which are not read but have a say in the types of partition columns.
     """
     files = list(files)
-    numeric = _numeric_partitions(files)
+    numeric = numeric_partitions([*beside, *(file.path for file in files)])
     small = {file.path for file in files if file.size < min(SMALL_FILE_BYTES, piece_bytes)}
     if apart or len(small) < MANY_SMALL_FILES:
         small = set()
@@ -149,10 +166,10 @@ def _groups(files: Iterable[File], piece_bytes: int) -> Iterator[tuple[File, ...
         yield tuple(group)
 
 
-def _numeric_partitions(files: Iterable[File]) -> frozenset[str]:
-    """As Spark and Arrow read them, so month=01 is the number 1."""
+def numeric_partitions(paths: Iterable[str]) -> frozenset[str]:
+    """The columns that hold only whole numbers. As in Spark and Arrow, month=01 is the number 1."""
     numeric: dict[str, bool] = {}
-    for folder in {os.path.dirname(file.path) for file in files}:
+    for folder in set(map(os.path.dirname, paths)):
         for name, value in partitions(f"{folder}/").items():
             fits = value is None or bool(re.fullmatch(r"-?[0-9]{1,18}", value))
             numeric[name] = numeric.get(name, True) and fits

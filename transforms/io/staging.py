@@ -30,7 +30,8 @@ class Staging:
     only: str | None = None  # The label that a document needs to be written.
 
     def name(self, piece: Piece, first_batch: int = 0) -> str:
-        identity = json.dumps([self.recipe, piece.files, piece.start, piece.end, first_batch])
+        reading = piece.files, piece.start, piece.end, sorted(piece.numeric_partitions)
+        identity = json.dumps([self.recipe, *reading, first_batch])
         return f"part-{self.generation:05d}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
 
     def receipt(self, piece: Piece) -> str:

@@ -4,8 +4,10 @@ import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import IO, Any, BinaryIO
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,7 +15,7 @@ import pyarrow.parquet as pq
 
 from ssokse.errors import UsageError
 from ssokse.layout import Layout
-from transforms.io import json_text
+from transforms.io import json_members, json_text
 from transforms.io.cells import as_cell, csv_text, label_cell
 from transforms.io.records import WHOLE_RECORD
 
@@ -94,12 +96,18 @@ class JsonLines(Writer):
         suspects = pc.match_substring_regex(records, rf'"({"|".join(ours)})"\s*:')
         if not suspects.true_count:
             return records
+
+        @cache  # Most records have the same fields.
+        def new_names(*names: str) -> list[str]:
+            return list(renamed(dict.fromkeys(names), ours, self.shape.layout))
+
         mended = []
         for text in records.filter(suspects).to_pylist():
-            record = json_text.DECODER.decode(text)
+            record = json_members.members(text)
             if not record.keys().isdisjoint(ours):
-                text = json_text.encode_value(renamed(record, ours, self.shape.layout))
-            mended.append(text.encode(errors="backslashreplace"))
+                record = dict(zip(new_names(*record), record.values(), strict=True))
+                text = msgspec.json.encode(record)
+            mended.append(text)
         return pc.replace_with_mask(records, suspects, pa.array(mended, pa.string()))
 
 

@@ -24,6 +24,7 @@ from transforms.io.records import (
 DELIMITERS = ",;\t|"
 # Spark escapes only quotes and backslashes, and `csv` would drop the one in C:\temp or \N too.
 _BACKSLASH = re.compile(r'(\\["\\])|\\')
+_SERIAL = re.compile(r"[0-9a-f]*[0-9][0-9a-f]*")  # The part of an id that varies, UUIDs included.
 
 
 def read(stream: BinaryIO, parser: Parser) -> Iterator[Batch]:
@@ -44,7 +45,9 @@ def read(stream: BinaryIO, parser: Parser) -> Iterator[Batch]:
     spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
     # We wrote a review sheet, however the corpus beside it is quoted.
     quoting = Quoting.DOUBLE if tables.is_sheet(header) else parser.layout.quoting
-    rows = _Rows(chain(top[place:], lines), parser.file, quoting, delimiter, len(header))
+    unquoted = [_cells(line, delimiter) for line in top[place + 1 :] if line and '"' not in line]
+    rest = chain(top[place:], lines)
+    rows = _Rows(rest, parser.file, quoting, delimiter, len(header), unquoted)
     return tables.read(rows.parse(place + 1, spaced), parser)
 
 
@@ -81,6 +84,11 @@ def _cells(line: str | None, delimiter: str) -> list[str]:
     return next(csv.reader([(line or "")[:100_000]], delimiter=delimiter), [])
 
 
+def _shape(cell: str) -> str:
+    """What ids of one series have in common. A label is its own shape."""
+    return _SERIAL.sub("0", cell.strip()[:100])
+
+
 class _Rows:
     """Python's `csv`, with an eye on the lines that it takes for each row."""
 
@@ -91,9 +99,13 @@ class _Rows:
         quoting: str | None,
         delimiter: str,
         width: int,
+        sound_rows: list[list[str]],
     ) -> None:
         self.lines, self.file, self.quoting = lines, file, quoting
         self.delimiter, self.width = delimiter, width
+        self.shapes = {
+            (column, _shape(cell)) for cells in sound_rows for column, cell in enumerate(cells)
+        }
         self.row, self.taken, self.size, self.ended = 0, list[str](), 0, False
 
     def parse(self, first_row: int, spaced: bool) -> Iterator[Cells]:
@@ -144,7 +156,7 @@ class _Rows:
     def _swallowed_rows(self) -> bool:
         """Whether the row's lines, with no regard to quotes, are each as wide as the table."""
         lines = [line for line in self.taken if line.strip()]
-        if self.width == 1:
+        if self.width == 1:  # Any line could be a row, so there is no evidence either way.
             return False
         if self.delimiter == "\t":  # Text seldom holds a tab, so most lines are evidence enough.
             whole = [line.count("\t") == self.width - 1 for line in lines]
@@ -153,11 +165,24 @@ class _Rows:
             # Rows may leave out their last cells, if those are empty.
             rest = [0 < line.lstrip().count("\t") < self.width for line in lines[1:]]
             return whole[0] and sum(rest) > len(rest) / 2
-        if "".join(lines).count('"') > 2 or len(lines) == self.width == 2:
-            return False  # Whatever wrote it knows about quotes, or it may well be chance.
+        if "".join(lines).count('"') > 2:
+            return False  # Whatever wrote it knows about quotes.
         # In prose a space follows a comma.
         bare = re.compile(rf"{re.escape(self.delimiter)}(?! )")
-        return all(len(bare.findall(line)) == self.width - 1 for line in lines)
+        if any(len(bare.findall(line)) != self.width - 1 for line in lines):
+            return False
+        if len(lines) == self.width == 2:  # One bare delimiter may well be chance.
+            first, second = (bare.split(line) for line in lines)
+            if first[0].startswith('"'):
+                return self._fits_column(1, first[1], beside=second[1])
+            is_number = second[0][-1:].isdigit() and second[1][:1].isdigit()  # Such as 1,000.
+            return not is_number and self._fits_column(0, second[0], beside=first[0])
+        return True
+
+    def _fits_column(self, column: int, cell: str, beside: str) -> bool:
+        """Whether the cell is like the one beside it, or like one in the table's top rows."""
+        shape = _shape(cell)
+        return bool(shape) and (shape == _shape(beside) or (column, shape) in self.shapes)
 
     def _advice(self) -> str:
         if self.quoting != Quoting.BACKSLASH and '\\"' in self.taken[0]:

@@ -14,7 +14,7 @@ import pyarrow.json
 from ssokse.corpus.vectors import LABEL_LIST
 from ssokse.errors import DataError
 from ssokse.native.arrays import Array
-from transforms.io import json_text
+from transforms.io import json_members, json_text
 from transforms.io.columns import Columns, from_columns, partition_columns, positional_ids
 from transforms.io.fields import ABSENT, look_up, look_up_column, outer_names, value_of
 from transforms.io.formats.json_shapes import BLANK, MAX_DEPTH, OBJECT, TOO_DEEP, line_kinds
@@ -31,6 +31,10 @@ class BlockReader:
     def __init__(self, parser: Parser) -> None:
         self.parser = parser
         self.id_types = [pa.string(), pa.int64()]  # The one that last worked comes first.
+        layout = parser.layout
+        read = parser.id_field, *layout.text_field, *parser.label_fields, *parser.partitions
+        self.only_kept = [name for name in layout.keep_field if name not in read]
+        self.cut_out: list[str] = []  # Those, once one of them has proved not to be a string.
         self.fields_beside_text: set[str] = set()  # Those of the records that had a text.
         self.sound_block = b""  # The last that Arrow read, whose records all had one.
 
@@ -57,11 +61,14 @@ class BlockReader:
         """The wanted fields that occur, or None unless Arrow is sure to read what `json` would."""
         parser = self.parser
         table = self._parsed(block)
+        if table is None and self.cut_out != self.only_kept:
+            self.cut_out = self.only_kept
+            table = self._parsed(block)
         if table is None or len(table) != count or table.column(0).num_chunks != 1:
             return None
         everything = {name: table[name].chunk(0) for name in table.schema.names}
         columns = {}
-        for name in parser.fields:
+        for name in self._arrow_fields:
             column = look_up_column(everything, name)
             # Arrow does not tell a null from a field that is missing, or is somewhere else.
             if column is None or (column.null_count and ("." in name or name in parser.partitions)):
@@ -81,11 +88,18 @@ class BlockReader:
             and b"-0" in block
         ):
             return None  # Nor does it tell -0 from 0.
-        return columns
+        if not self.cut_out:
+            return columns
+        kept = json_members.columns_at(block, self.cut_out)
+        return None if kept is None else columns | kept
+
+    @property
+    def _arrow_fields(self) -> list[str]:
+        return [name for name in self.parser.fields if name not in self.cut_out]
 
     def _parsed(self, block: bytes) -> pa.Table | None:
         parser = self.parser
-        types = dict.fromkeys(parser.fields, pa.string())
+        types = dict.fromkeys(self._arrow_fields, pa.string())
         types |= dict.fromkeys(parser.label_fields, LABEL_LIST)
         sizes = pa.json.ReadOptions(use_threads=False, block_size=len(block) + 1)
         for _ in self.id_types:

@@ -17,6 +17,7 @@ from transforms.io.records import Batch, Problem, Record, Row
 # A review sheet repeats each id behind these letters, which a spreadsheet leaves as text.
 SHEET_KEY, SHEET_PREFIX, SHEET_SUFFIX = "ssokse_key", "id(", ")"
 HEADER_SEARCH = 30  # Rows in which the header may stand, under a title or notes.
+LONGEST_NAME = 100  # Characters. A longer cell is no column's name.
 _PROSE = re.compile(r" [^\s;\[]+ [^;]+").fullmatch  # Several words, after a space.
 
 Cells = tuple[int, list[str] | Problem]  # With the row's number, as a spreadsheet shows it.
@@ -95,7 +96,8 @@ class _Habits(NamedTuple):
         lengths = {len(cells) for cells in top}
         labels = list(filter(str.strip, map(table.label_after_text, top)))
         spaced = all(cell.startswith(" ") for cell in labels)
-        uniform = len(top) > 1 and len(lengths) == 1
+        overflow = any(cell.strip() for cells in top for cell in cells[table.length :])
+        uniform = len(top) > 1 and len(lengths) == 1 and not overflow
         return cls(lengths.pop() if uniform else None, spaced)
 
 
@@ -112,9 +114,12 @@ class _Table:
             self.places = self._every_column(header)
 
     def is_header(self, cells: list[str]) -> bool:
-        if not any(len(cell) < 100 and plain(cell) == self.text_name for cell in cells):
+        short = "".join([cell for cell in cells if len(cell) < LONGEST_NAME])
+        if self.text_name not in short.casefold():  # A quick way out for almost every row.
             return False
         names = set(map(plain, cells)) - {""}
+        if self.text_name not in names:
+            return False
         return names == self.names or len(names & self.names & _wanted(self.parser)) > 1
 
     def label_after_text(self, cells: list[str]) -> str:
