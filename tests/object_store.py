@@ -3,6 +3,7 @@
 Each emulator stands behind a proxy that counts requests, and can delay or fail them.
 """
 
+import atexit
 import http.client
 import json
 import logging
@@ -13,6 +14,7 @@ import time
 import uuid
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
@@ -20,11 +22,14 @@ from unittest import mock
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 import boto3
+from botocore.loaders import create_loader
 from gcp_storage_emulator.server import create_server
 from google.cloud import storage
 from moto.server import ThreadedMotoServer
 
 LOOPBACK = "127.0.0.1"
+# Every command makes a client, and each would parse megabytes of Amazon's API descriptions again.
+_shared_loader = cache(create_loader)
 
 
 class Request(NamedTuple):
@@ -164,31 +169,39 @@ def _proxy(port):
             proxy.shutdown()
 
 
-@contextmanager
-def object_store():
-    """Yield an empty S3 bucket. Its environment is in force meanwhile."""
+@cache
+def _moto_port():
+    """One emulator serves the whole process, as each takes a while to set up its routes."""
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = ThreadedMotoServer(LOOPBACK, port=0, verbose=False)
     server.start()
-    try:
-        port = server.get_host_and_port()[1]
-        environment = {
-            "AWS_ACCESS_KEY_ID": "testing",
-            "AWS_SECRET_ACCESS_KEY": "testing",
-            "AWS_DEFAULT_REGION": "us-east-1",
-            "AWS_EC2_METADATA_DISABLED": "true",
-            "AWS_CONFIG_FILE": os.devnull,
-            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-            # Code that misses the flags passes the proxy by, but must still not reach Amazon.
-            "AWS_ENDPOINT_URL": f"http://{LOOPBACK}:{port}",
-        }
-        with _proxy(port) as proxy, mock.patch.dict(os.environ, environment):
-            client = boto3.session.Session().client("s3")
-            bucket = f"test-{uuid.uuid4().hex}"  # Every server in a process shares its buckets.
-            client.create_bucket(Bucket=bucket)
-            yield S3(bucket, client, proxy, environment, [f"--s3_endpoint_url={proxy.url}"])
-    finally:
-        server.stop()
+    atexit.register(server.stop)
+    return server.get_host_and_port()[1]
+
+
+@contextmanager
+def object_store():
+    """Yield an empty S3 bucket. Its environment is in force meanwhile."""
+    port = _moto_port()
+    environment = {
+        "AWS_ACCESS_KEY_ID": "testing",
+        "AWS_SECRET_ACCESS_KEY": "testing",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        # Code that misses the flags passes the proxy by, but must still not reach Amazon.
+        "AWS_ENDPOINT_URL": f"http://{LOOPBACK}:{port}",
+    }
+    with (
+        _proxy(port) as proxy,
+        mock.patch.dict(os.environ, environment),
+        mock.patch("botocore.session.create_loader", _shared_loader),
+    ):
+        client = boto3.session.Session().client("s3")
+        bucket = f"test-{uuid.uuid4().hex}"
+        client.create_bucket(Bucket=bucket)
+        yield S3(bucket, client, proxy, environment, [f"--s3_endpoint_url={proxy.url}"])
 
 
 @contextmanager

@@ -62,11 +62,16 @@ VALUES = st.recursive(
 def test_kept_values_are_the_same_whichever_path_reads_them(tmp_path_factory, records):
     path = tmp_path_factory.getbasetemp() / "kept.jsonl"
     path.write_text(lines(*({"text": "a", "n": 1} | each for each in records)))
-    keep = {"keep_field": ("n", "a", "a.b", "c"), "labelled": False}
+
+    def kept():
+        documents, rejected = read(path, labelled=False, keep_field=("n", "a", "a.b", "c"))
+        assert not rejected
+        return [[value or "null" for value in each.values()] for each in documents]
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(BlockReader, "_columns", lambda *_: None)
-        expected = read(path, **keep)
-    assert read(path, **keep) == expected
+        expected = kept()
+    assert kept() == expected
 
 
 def test_a_kept_number_does_not_cost_the_fast_path(saved, monkeypatch):
@@ -76,7 +81,7 @@ def test_a_kept_number_does_not_cost_the_fast_path(saved, monkeypatch):
     assert (found["kept:n"], found["kept:m.k"]) == ("1.50", "[1e3,true]")
 
 
-@pytest.mark.parametrize(("odd", "value"), [("NaN", None), (r'"\ud83d"', "\ud83d"), ("1.0", 1)])
+@pytest.mark.parametrize(("odd", "value"), [("NaN", None), (r'"\ud83d"', "\ufffd"), ("1.0", 1)])
 def test_a_record_is_renamed_whatever_else_it_holds(annotate, output, saved, odd, value):
     path = saved("a.jsonl", f'{{"id": 1, "text": "a", "status": 5, "x": {odd}}}')
     assert annotate(path, "--keep-all-fields", "--keep-prefix", "my_").code == 0
@@ -190,6 +195,12 @@ def test_a_review_sheet_shows_kept_fields_and_still_reads_back(cli, saved, tmp_p
             == 0
         )
         header, *rows = csv.reader((tmp_path / name).read_text("utf-8-sig").splitlines())
-        assert header[-3:] == ["text", "status", "n"]
+        assert header[-4:] == ["text", "ssokse_draw", "status", "n"]
         assert [row[-2:] for row in rows] == [[f"'={row[1]}", "[1]"] for row in rows]
         assert len(rows) == len(read(tmp_path / name, labelled=False)[0]) == 3
+
+
+@pytest.mark.parametrize("name", ["sheet.xlsx", "sheet.csv.gz"])
+def test_a_review_sheet_is_not_written_under_another_formats_name(cli, tmp_path, name):
+    flags = "--input", TICKETS / "new.jsonl", "--count", 3, "--output", tmp_path / name
+    assert cli("select", *flags).failed(2, "end --output in .csv")

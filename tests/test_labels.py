@@ -222,7 +222,7 @@ def test_a_field_that_no_record_has_is_an_error(saved):
 
 @pytest.mark.parametrize("kind", ["jsonl", "csv", "parquet"])
 def test_our_own_output_is_no_source_of_labels_unless_trusted(cli, annotate, output, kind):
-    flags = "--output-format", kind, "--keep-field", "text", "--top-k", 1
+    flags = "--output-format", kind, "--keep-field", "text", "--top-k", 1, "--tag-unfamiliar"
     assert annotate(TICKETS / "new.jsonl", *flags).code == 0
     shard = output / manifest(output)["annotations"][0]
     outcome = cli("train", "--input", shard, "--model", output.parent / "m")

@@ -279,3 +279,8 @@ def test_a_runner_may_reorder_and_rebundle_batches(
     assert by_id(published(output)) == expected
     assert annotate(path, "--incremental").json["counts"]["skipped"] == 300
     assert_tidy(output)
+
+
+def test_the_input_folder_is_no_place_for_the_output(cli, model, archive):
+    outcome = cli("annotate", "--model", model, "--input", archive, "--output", archive)
+    assert outcome.failed(3, "own --output")

@@ -12,9 +12,9 @@ import pyarrow as pa
 from beam_pipeline.session import session
 from pipeline_options.commands.select import Select
 from ssokse import selection
-from ssokse.errors import DataError
+from ssokse.errors import DataError, UsageError
 from ssokse.inference.scoring import Scorer
-from ssokse.layout import Layout
+from ssokse.layout import Format, Layout
 from ssokse.progress import counted
 from ssokse.settings import Settings
 from ssokse.store import versions
@@ -24,7 +24,7 @@ from transforms.io.cells import csv_text
 from transforms.io.formats.tables import SHEET_KEY
 from transforms.io.own_file import OwnFile
 from transforms.io.records import Batch
-from transforms.io.sources import Piece
+from transforms.io.sources import Piece, compression_of, format_of
 from transforms.io.storage import FILES, absolute
 from transforms.read import ReadDocuments, read_piece
 from transforms.select import HEADER, Context, DrawPool, FindContext, sheet
@@ -33,6 +33,9 @@ from transforms.survey import SettleLabels, SurveyCorpus
 
 def run(command: Select) -> dict[str, Any]:
     Analyser.for_language(command.language)
+    named = format_of(command.output, Layout())
+    if named in (Format.XLSX, Format.PARQUET, Format.JSONL) or compression_of(command.output):
+        raise UsageError("a review sheet is written as plain CSV; end --output in .csv")
     with session(command, model=command.model, output=command.output) as job:
         output = absolute(command.output)
         version = versions.current(absolute(command.model), FILES) if command.model else None
