@@ -101,7 +101,7 @@ def test_the_recipes(cli, model, tmp_path, monkeypatch):
     shutil.copytree(model, "model")  # In place of the page's `train`.
     script = "".join(blocks("docs/recipes.md", "sh")).replace("\\\n", "")
     for line in script.splitlines():
-        if line.startswith("ssokse annotate"):
+        if line.startswith("ssokse annotate --model model "):  # The others need their own training.
             assert cli(*shlex.split(line)[1:]).code == 0
     assert 0 < len(published(Path("billing"))) < 24
     assert len(published(Path("best"))) == 32
