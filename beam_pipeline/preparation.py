@@ -71,7 +71,9 @@ def prepare(
     _write_vectors(job, folder, settings, analyser, buckets)
     job.runner.stop_workers()
     shaping = {name: getattr(settings, name) for name in PREPARING}
-    return Prepared(folder, shaping, analyser, counts, buckets)
+    return Prepared(
+        folder, shaping, analyser, counts, buckets, job.command.layout.doubts_empty_lists
+    )
 
 
 def _count_terms(

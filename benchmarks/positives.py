@@ -38,9 +38,8 @@ def main() -> None:
     parser.add_argument("--development", action="store_true", help="leave the test sets unread")
     given = parser.parse_args()
     header("Corpus", "Label", "Examples", "AUC, and with negatives", "Share tagged, and true")
-    for name in given.corpora:
-        corpus = corpora.load(given.data, name)
-        corpus = corpus.development() if given.development else corpus
+    for whole in (corpora.load(given.data, name) for name in given.corpora):
+        corpus = whole.development() if given.development else whole
         common = Counter(label for each in corpus.train for label in each["labels"]).most_common()
         for rank in RANKS:
             compare(corpus, common[rank][0])

@@ -109,10 +109,15 @@ def test_positive_examples_with_nothing_else_are_refused(train):
     assert train(examples).failed(3, "every document is an example of 'billing'", "unlabelled")
 
 
-def test_empty_lists_that_look_labelled_stop_training_until_a_flag_explains_them(train):
+def test_empty_lists_that_look_labelled_stop_training_until_a_flag_explains_them(
+    cli, train, tmp_path
+):
     exported = [{"labels": []} | record for record in TRAIN]
     assert train(exported).failed(3, "cannot be told", "--empty-labels")
-    assert train(exported, "--empty-labels=none", "--json").json["counts"]["labelled"] == 320
+    flags = "--input", tmp_path / "train.jsonl", "--empty-labels=none", "--output", tmp_path / "p"
+    assert cli("prepare", *flags).code == 0
+    flags = "--prepared", tmp_path / "p", "--model", tmp_path / "other", "--json", *QUICK_FLAGS
+    assert cli("train", *flags).json["counts"]["labelled"] == 320
     assert train(exported, "--empty-labels=unlabelled", "--json").json["counts"]["labelled"] < 100
 
 

@@ -19,6 +19,7 @@ from ssokse.corpus.label_changes import LabelChanges
 from ssokse.corpus.label_checks import ExpectedLabels
 from ssokse.corpus.vectors import in_order
 from ssokse.errors import DataError, UsageError
+from ssokse.layout import EmptyLabels
 from ssokse.model.model import Model
 from ssokse.progress import counted, log
 from ssokse.settings import Settings
@@ -45,9 +46,9 @@ def run(command: Train) -> dict[str, Any]:
             }
         with model_writer(folder) as writer:
             changes = _remembered_changes(writer)
-            names, doubt_empty = changes.read_names(names), command.layout.doubts_empty_lists
+            names = changes.read_names(names)
             with prepared(job, command, folder, ExpectedLabels(names, (), changes)) as material:
-                corpus, settings, teacher, counts = material
+                corpus, settings, teacher, counts, doubt_empty = material
                 training = import_quietly("ssokse.training.train", command.verbose)
                 model = training.train(corpus, settings, names, teacher, doubt_empty)
             model = replace(model, labels=replace(model.labels, changes=changes))
@@ -89,6 +90,7 @@ class Material(NamedTuple):
     settings: Settings  # With those that the corpus was prepared under.
     teacher: Teacher | None
     counts: Counts
+    doubt_empty: bool  # Whether no flag has said what `[]` means.
 
 
 @contextmanager
@@ -111,14 +113,16 @@ def prepared(
         teacher = open_teacher(settings.teacher, settings.language)
         corpus = found.corpus()
         corpus = replace(corpus, labelled=in_order([labels.changes.read(corpus.labelled)]))
-        yield Material(corpus, settings, teacher, found.counts)
+        # It is too late to read `[]` as unlabelled, so only `none` can still settle the doubt.
+        doubt_empty = found.doubts_empty and command.layout.empty_labels != EmptyLabels.NONE
+        yield Material(corpus, settings, teacher, found.counts, doubt_empty)
     else:
         analyser = Analyser.for_language(settings.language, settings.html)
         teacher = open_teacher(settings.teacher, settings.language)
         with scratch(parent) as folder:
             made = prepare(job, folder, settings, analyser, labels, needs_labels=not labels.listed)
             made = taught(job, made, teacher, settings) if teacher else made
-            yield Material(made.corpus(), settings, teacher, made.counts)
+            yield Material(made.corpus(), settings, teacher, made.counts, made.doubts_empty)
 
 
 def saved(

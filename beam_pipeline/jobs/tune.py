@@ -26,7 +26,7 @@ def run(command: Tune) -> dict[str, Any]:
         output.check()
         names, trials = read_label_names(command.label_names), []
         with prepared(job, command, work, ExpectedLabels(names)) as material:
-            corpus, settings, teacher, _ = material
+            corpus, settings, teacher, *_ = material
             search = import_quietly("ssokse.training.tuning", command.verbose).search
             for number, trial in enumerate(
                 search(corpus, settings, names, command.trials, teacher), 1

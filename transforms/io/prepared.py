@@ -49,6 +49,7 @@ class Prepared:
     analyser: Analyser
     counts: Counts
     buckets: int  # The first holds the labelled vectors.
+    doubts_empty: bool  # Whether no flag said what `[]` means.
     teacher: str | None = None  # The name of the one whose lesson is stored beside them.
 
     def check_labels(self, expected: ExpectedLabels) -> None:
@@ -95,6 +96,7 @@ def publish(prepared: Prepared) -> None:
         "analyser": prepared.analyser.to_json(),
         "counts": prepared.counts,
         "buckets": prepared.buckets,
+        "doubts_empty": prepared.doubts_empty,
         "teacher": prepared.teacher,
         "part": part,
     }
@@ -117,6 +119,7 @@ def read_index(output: str) -> Prepared:
             analyser=Analyser.from_json(index["analyser"]),
             counts=index["counts"],
             buckets=index["buckets"],
+            doubts_empty=index["doubts_empty"] if stored_format > 1 else True,
             teacher=index["teacher"] if stored_format > 1 else None,
         )
     except (OSError, ValueError, KeyError, TypeError):
