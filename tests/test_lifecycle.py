@@ -65,7 +65,9 @@ def rows_like(annotator, words):
 
 
 def test_a_correction_replaces_and_a_partial_one_amends(old):
-    old.partial_fit([RARE.upper()], [["t1", "t5"]])
+    before = old.predict_proba([RARE])[0]
+    after = old.partial_fit([RARE.upper()], [["t1", "t5"]]).predict_proba([RARE])[0]
+    assert after[3] < before[3] / 2 and after[5] > 2 * before[5]
     assert old.model_.training.labelled == 302
     assert rows_like(old, range(10)) == [(["t1", "t5"], None)]
     old.partial_fit([RARE], [{"t5": False, "t2": True}])

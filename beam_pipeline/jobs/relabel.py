@@ -29,6 +29,8 @@ def run(command: Relabel) -> dict[str, Any]:
 
 
 def describe(result: dict[str, Any]) -> str:
+    if not (result["changes"] or result["freed"]):
+        return f"Nothing was left to change.\n{describe_version(result)}"
     lines = [
         f"{old} is retired." if new is None else f"{old} is now {new}."
         for old, new in result["changes"].items()
@@ -36,6 +38,4 @@ def describe(result: dict[str, Any]) -> str:
     lines += [f"{label} can be used again." for label in result["freed"]]
     scores = "It was fitted again" if result["refitted"] else "No other score has changed"
     summary = f"{scores}, and the model has {counted(result['labels'], 'label')}."
-    return "\n".join(
-        [*(lines or ["Nothing was left to change."]), summary, describe_version(result)]
-    )
+    return "\n".join([*lines, summary, describe_version(result)])

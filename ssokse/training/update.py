@@ -67,6 +67,9 @@ def update(
         log.info("Correcting the labels of %s", counted(corrections, "document"))
     labelled = with_background(labelled, labels, corpus)
     new = _grown(model, unseen, labels, vectors.without_texts(labelled))
+    if model.familiarity:  # Corrected texts too show what the model is wanted for.
+        taught = replace(unseen, labelled=corpus.labelled)
+        new = replace(new, familiarity=extend_familiarity(model.familiarity, taught, new.space))
     if doubt_empty and not (unlabelled or gains_labels):
         check_empty_lists(_scored(new, added[:DOUBTED]))
     training = replace(
@@ -103,7 +106,6 @@ def _grown(model: Model, corpus: Corpus, labels: LabelSet, labelled: pa.Table) -
             bias=np.concatenate([weights.bias, logit(base_rates[len(weights.bias) :])]),
         ),
         decisions=replace(decisions, thresholds=thresholds),
-        familiarity=model.familiarity and extend_familiarity(model.familiarity, corpus, space),
         base_rates=base_rates,
         labelled=labelled,
     )
