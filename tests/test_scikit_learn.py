@@ -19,6 +19,7 @@ from ssokse.inputs import read_labels
 from .helpers import labels, texts, topics
 
 QUICK = {"language": "none", "budget": 150, "rank": 20, "lambda3": 0.2, "steps": 40, "folds": 1}
+QUICK["without"] = ["term-weights", "pairs", "subwords"]
 RECORDS = topics(300, labelled=300, kinds=12)
 X, MATRIX = texts(RECORDS), MultiLabelBinarizer().fit_transform(labels(RECORDS))
 NUMBERS = np.array([int(each[0][1:]) for each in labels(RECORDS)])
@@ -42,10 +43,10 @@ def trains_once(monkeypatch):
     """The checks fit the same few corpora over a hundred times."""
     train = ssokse.training.train.train
 
-    def remembered(corpus, settings, names):
-        key = repr((corpus.labelled.to_pydict(), corpus.vocabulary, settings, names))
+    def remembered(corpus, *rest):
+        key = repr((corpus.labelled.to_pydict(), corpus.vocabulary, rest))
         if key not in TRAINED:
-            TRAINED[key] = train(corpus, settings, names)
+            TRAINED[key] = train(corpus, *rest)
         return TRAINED[key]
 
     monkeypatch.setattr(ssokse.training.train, "train", remembered)
