@@ -97,10 +97,9 @@ def test_the_metrics_of_a_flink_job():
 
 
 def test_the_options_that_the_object_stores_read():
-    """transforms/io/stores/clients.py reads them itself, as it may not import this package."""
     options = PipelineOptions([])
     FileSystems.set_options(options)
-    assert FileSystems._pipeline_options is options
+    assert beam_private.current_options() is options
 
 
 def test_the_dataflow_client():

@@ -39,6 +39,7 @@ def assert_submitted(model, tmp_path, **options):
     assert {"transforms/read.py", "beam_pipeline/cli.py"} <= set(files)
     (requirements,) = (data for name, data in files.items() if name.endswith("METADATA"))
     assert f"Requires-Dist: numba=={metadata.version('numba')}\n".encode() in requirements
+    assert b"onnxruntime==" in requirements  # The extra `teacher` is installed here.
     assert b"tensorflow" not in requirements
     assert b"pytest" not in requirements
 

@@ -1,6 +1,5 @@
-"""Every use of the parts of Beam that are not public, but for one attribute.
+"""Every use of the parts of Beam that are not public.
 
-That one is read in transforms/io/stores/clients.py, which may not import this package.
 Any release of Beam may change them, which is why setup.py allows only one.
 tests/test_beam_private.py tries each of them alone, to show which one a new release has broken.
 """
@@ -16,6 +15,7 @@ from typing import Any
 
 import apache_beam as beam
 import grpc
+from apache_beam.io.filesystems import FileSystems
 from apache_beam.metrics.metric import MetricResults
 from apache_beam.options import pipeline_options
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner, worker_handlers
@@ -34,6 +34,11 @@ def unknown_flags(flags: list[str]) -> list[str]:
     for group in groups.values():
         group._add_argparse_args(parser)
     return list(parser.parse_known_args(flags)[1])
+
+
+def current_options() -> pipeline_options.PipelineOptions | None:
+    """Every pipeline and every worker hands its options to `FileSystems`, which has no getter."""
+    return FileSystems._pipeline_options
 
 
 def stage_of(step: str) -> str:

@@ -8,18 +8,17 @@ import numpy as np
 from ssokse import Annotator
 
 from ..helpers import (
-    TEST,
-    TICKETS,
-    TRAIN,
     assert_tidy,
     by_id,
     command,
     documents,
     heed_ctrl_c,
+    labels,
     published,
     texts,
     write_lines,
 )
+from ..tiny_teacher import stories, tiny_teacher
 from .cluster import SLOTS
 
 
@@ -31,21 +30,31 @@ def on_flink(cluster, folder, *arguments):
 
 
 def assert_both_worked(cluster, step):
-    records = cluster.records_by_task_manager(step)
+    """The latest job that holds `step` gave work to both TaskManagers."""
+    job = next(job for job in reversed(cluster.jobs()) if step in str(cluster.get(f"/jobs/{job}")))
+    records = cluster.records_by_task_manager(step, job)
     assert sum(count > 0 for count in records.values()) == 2, records
 
 
-def test_train_and_annotate_equal_a_local_run(cluster, annotate, annotator, output, tmp_path):
+def test_training_with_a_teacher_equals_a_local_run(cluster, tmp_path):
+    records = [r if n < 25 else r | {"labels": None} for n, r in enumerate(stories(400))]
     for n in range(32):
-        write_lines(tmp_path / "train" / f"{n}.jsonl", TRAIN[n::32])
-    names = "--label-names", TICKETS / "label_names.json"
-    on_flink(cluster, tmp_path, "train", "--input", "train", "--model", "model", *names)
+        write_lines(tmp_path / "train" / f"{n}.jsonl", records[n::32])
+    (tmp_path / "teacher").mkdir()
+    settings = {"teacher": tiny_teacher(tmp_path / "teacher"), "budget": 100, "rank": 16}
+    flags = [f"--{name}={value}" for name, value in settings.items()]
+    done = on_flink(cluster, tmp_path, "train", "--input=train", "--model=model", "--json", *flags)
+    assert json.loads(done.stdout)["counters"]["Embed/embedded"] >= len(records)
     assert_both_worked(cluster, "Vectorise")
-    scores = Annotator.load(tmp_path / "model").predict_proba(texts(TEST))
-    np.testing.assert_allclose(scores, annotator.predict_proba(texts(TEST)), atol=1e-4)
+    local = Annotator(**settings).fit(texts(records), labels(records))
+    unseen = texts(stories(50, seed=1))
+    scores = Annotator.load(tmp_path / "model").predict_proba(unseen)
+    np.testing.assert_allclose(scores, local.predict_proba(unseen), atol=1e-4)
 
+
+def test_annotating_equals_a_local_run(cluster, annotate, model, output, tmp_path):
     corpus = write_lines(tmp_path / "corpus.jsonl", [*documents(20_000), {"id": "bad", "text": 5}])
-    flags = corpus, "--model", tmp_path / "model", "--shard-megabytes", 0.1
+    flags = corpus, "--model", model, "--shard-megabytes", 0.1
     earlier = len(cluster.started_workers())
     done = on_flink(cluster, tmp_path, "annotate", "--json", "--output", "flink", "--input", *flags)
     workers = cluster.started_workers()[earlier:]

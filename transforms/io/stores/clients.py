@@ -4,16 +4,15 @@ import os
 from functools import lru_cache
 from typing import Any
 
-from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions
 
+from pipeline_options.runners.beam_private import current_options
 from ssokse.errors import UsageError
 from transforms.io.stores.store import ObjectStore
 
 
 def store_of(path: str) -> ObjectStore:
-    # Every pipeline and every worker hands its options to `FileSystems`, which has no getter.
-    return _client(path.partition("://")[0], FileSystems._pipeline_options, os.getpid())
+    return _client(path.partition("://")[0], current_options(), os.getpid())
 
 
 @lru_cache(maxsize=4)
