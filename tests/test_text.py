@@ -119,7 +119,16 @@ def test_pairs_subwords_and_pieces_equal_their_definition(texts, random):
     known = [*stems, "_the", "^"]
     pairs = {f"{a} {b}" for text in texts for a, b in pairwise(["^", *tokens(text)])}
     pairs = sorted(pair for pair in pairs if set(pair.split()) <= set(known))
-    parts = ["#▁un", "#seen", "#▁uns", "#een", "#都", "#▁par", *spelling.subwords("parcels")]
+    parts = [
+        "#▁un",
+        "#seen",
+        "#▁uns",
+        "#een",
+        "#都",
+        "#▁par",
+        "_the",
+        *spelling.subwords("parcels"),
+    ]
     vocabulary = stems + random.sample(pairs + parts, len(pairs + parts) * 2 // 3)
     counter = TermCounter(ENGLISH, vocabulary)
     found, unknown = counted(counter, texts, vocabulary)

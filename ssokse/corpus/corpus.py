@@ -70,8 +70,10 @@ class Corpus:
 
     def with_terms(self, documents: Mapping[str, int]) -> "Corpus":
         """With further terms and their frequencies, counted in the texts that it keeps."""
-        added = pa.table([list(documents), list(documents.values()), list(documents)], TOTALS.names)
-        wider = replace(self, terms=pa.concat_tables([self.terms, added.cast(TOTALS)]))
+        added = pa.table(
+            [list(documents), list(documents.values()), list(documents)], schema=TOTALS
+        )
+        wider = replace(self, terms=pa.concat_tables([self.terms, added]))
         counter, width = wider.counter(), len(self.vocabulary)
 
         def recounted(table: pa.Table, texts: pa.Array) -> pa.Table:

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from ssokse.corpus.corpus import Corpus, count_all
 from ssokse.native.arrays import blocks
-from ssokse.text.counter import TermCollector
+from ssokse.text.counter import TermCollector, TermCounter
 from ssokse.text.scanner import NOTHING, Scanner
 from ssokse.text.terms import SMALL, START, subwords
 
@@ -50,6 +50,14 @@ def common_pairs(corpus: Corpus) -> dict[str, int]:
     common, tokens = documents >= LEAST_DOCUMENTS, list(codes)
     spelt = (f"{tokens[pair // width]} {tokens[pair % width]}" for pair in pairs[common].tolist())
     return _commonest(dict(zip(spelt, documents[common].tolist(), strict=True)))
+
+
+def common_small_words(corpus: Corpus) -> dict[str, int]:
+    """Stopwords, with how many of the texts hold each."""
+    small = sorted(SMALL + word for word in corpus.plain_analyser().stopwords if " " not in word)
+    counts, _ = count_all(TermCounter(corpus.plain_analyser(), small), corpus.sample_texts())
+    documents = np.bincount(counts.indices, minlength=len(small)).tolist()
+    return _commonest(dict(zip(small, documents, strict=True)))
 
 
 def common_subwords(corpus: Corpus) -> dict[str, int]:

@@ -51,7 +51,8 @@ class Space:
 
     @cached_property
     def _groups(self) -> Array | None:
-        groups = np.where(self.kinds == Kind.PIECE, Kind.STEM, self.kinds).astype(np.uint8)
+        apart = np.isin(self.kinds, [Kind.PAIR, Kind.SUBWORD])
+        groups = np.where(apart, self.kinds, 0).astype(np.uint8)
         return groups if groups.any() else None
 
     def first_encoder(self, seed: int) -> Array:

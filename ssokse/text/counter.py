@@ -70,8 +70,10 @@ class TermCounter:
             word, *parts = self._terms_of(token)
             if not word.startswith(SMALL):
                 codes.append(self._codes.get(word, UNKNOWN))
+            elif word in self._codes:
+                codes.append(self._codes[word])
             elif self._pairs:
-                codes.append(self._codes.get(word, self._other_stopword))
+                codes.append(self._other_stopword)
             codes += filter(None, map(self._codes.get, parts))
         return codes
 
@@ -85,7 +87,10 @@ class TermCounter:
         start = self._codes.setdefault(START, len(self._codes) + FIRST)
         self._other_stopword = len(self._codes) + FIRST
         is_word = np.ones(self._other_stopword + 1, bool)
-        is_word[NOTHING], is_word[FIRST : FIRST + self._width] = False, kinds == Kind.STEM
+        is_word[NOTHING], is_word[FIRST : FIRST + self._width] = (
+            False,
+            np.isin(kinds, [Kind.STEM, Kind.SMALL_WORD]),
+        )
         return PairTable(pairs, is_word, start, FIRST + self._width)
 
 

@@ -1,7 +1,8 @@
 """The kinds of term that a vocabulary holds. A term's spelling tells its kind.
 
     parcel       a stem of the corpus
-    _the parcel  two adjacent words. A stopword has a _ before it, and ^ is the start of the text
+    _why         a small word, which is a stopword with a mark
+    _the parcel  two adjacent words. ^ stands for the start of the text
     ~<par        a sub-word: a run of a word's letters, with < and > for its ends
     #▁par        a piece of the teacher's, with ▁ for the start of a word. Only words whose stem
                  the corpus lacks are cut into pieces
@@ -29,10 +30,11 @@ class Kind(IntEnum):
     PIECE = 1
     PAIR = 2
     SUBWORD = 3
+    SMALL_WORD = 4
 
 
 def kinds_of(terms: Iterable[str]) -> Array:
-    marked = {PIECE: Kind.PIECE, SUBWORD: Kind.SUBWORD}
+    marked = {PIECE: Kind.PIECE, SUBWORD: Kind.SUBWORD, SMALL: Kind.SMALL_WORD}
     return np.array(
         [Kind.PAIR if " " in t else marked.get(t[0], Kind.STEM) for t in terms], np.uint8
     )

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
 from ssokse.corpus.corpus import Corpus
-from ssokse.corpus.spellings import common_pairs, common_subwords
+from ssokse.corpus.spellings import common_pairs, common_small_words, common_subwords
 from ssokse.model.forward import Names
 from ssokse.model.labels import LabelSet
 from ssokse.model.space import Space
@@ -25,6 +26,8 @@ from ssokse.training.taught_space import teach
 
 # The share of the held-out loss that more terms must save. They slow down every annotation.
 GAIN = 0.005
+SHORT_TEXT = 25  # Distinct stems, on average: a sentence or two.
+SMALL_WORD_WEIGHT = 0.8  # Of its rarity. Chosen on held-out training documents.
 PIECE_WEIGHT = 0.7  # Of a rare stem's, so that a word of two pieces counts as one rare word.
 
 
@@ -56,13 +59,15 @@ def represent(
     for candidates in _further_terms(corpus, settings):
         if (loss := judge(best)) is None or not (found := candidates(corpus)):
             continue
-        weights = inverse_frequency(np.array(list(found.values())), len(corpus.sample))
-        trial = _with_terms(best, found, weights)
+        trial = _with_terms(best, found, _rarity(found, corpus))
         if (judge(trial) or loss) < loss * (1 - GAIN):
             best = trial
     if not (teacher and lesson):
         return best
 
+    if _is_short(corpus) and settings.uses(Addition.PAIRS):
+        found = common_small_words(corpus)
+        best = _with_terms(best, found, SMALL_WORD_WEIGHT * _rarity(found, corpus))
     weights = np.full(len(lesson.pieces), PIECE_WEIGHT * rare_weight(space), np.float32)
     corpus, space, _ = _with_terms(best, dict.fromkeys(lesson.pieces, 0), weights)
     taught = teach(space, corpus, lesson, settings)
@@ -83,6 +88,15 @@ def _further_terms(corpus: Corpus, settings: Settings) -> list[Candidates]:
     if settings.uses(Addition.SUBWORDS) and settings.language != "english":
         kinds.append(common_subwords)
     return kinds
+
+
+def _is_short(corpus: Corpus) -> bool:
+    """In a short text, "why" or "before" may be the point, and a teacher shows what they mean."""
+    return bool(pc.mean(pc.list_value_length(corpus.sample["terms"])).as_py() < SHORT_TEXT)
+
+
+def _rarity(documents: dict[str, int], corpus: Corpus) -> Array:
+    return inverse_frequency(np.array(list(documents.values())), len(corpus.sample))
 
 
 def _with_terms(known: Representation, documents: dict[str, int], weights: Array) -> Representation:
