@@ -17,7 +17,7 @@ example: $(READY)
 	@$(BIN)/python examples/show_tags.py build/example/tags
 
 test: lint
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .

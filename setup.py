@@ -74,6 +74,7 @@ setup(
             "moto[s3]>=5,<6",
             "mypy>=2,<3",
             "pytest>=9,<10",
+            "pytest-xdist>=3.6,<4",
             "pyyaml>=6,<7",
             "ruff>=0.17,<0.18",
             "setuptools>=70,<90",

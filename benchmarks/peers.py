@@ -161,6 +161,19 @@ def _train_lsa(path: Path, output: Path) -> None:
     output.write_bytes(pickle.dumps((vectoriser, axes, fitted, labels.classes_.tolist())))
 
 
+def _minilm(path: Path, output: Path) -> None:
+    """In 8 bits on every core. The head's weights do not change its speed, so they are zeros."""
+    from ssokse.teacher.teacher import open_teacher
+
+    records, teacher = list(_records(path)), open_teacher("auto", "english")
+    vectors = teacher.embed([record["text"] for record in records])
+    scores = probabilities(vectors, np.zeros((teacher.width, 25), np.float32), 0)
+    output.mkdir()
+    pairs = zip(records, scores.argmax(1).tolist(), strict=True)
+    lines = (orjson.dumps({"id": record["id"], "labels": [best]}) for record, best in pairs)
+    (output / "0.jsonl").write_bytes(b"\n".join(lines))
+
+
 def _train_omikuji(path: Path, output: Path) -> None:
     import omikuji
 
@@ -204,14 +217,14 @@ def _features(rows: Any) -> Iterator[list[tuple[int, float]]]:
 
 
 def main() -> None:
-    trainers = {"train-lsa": _train_lsa, "train-omikuji": _train_omikuji}
+    whole_jobs = {"train-lsa": _train_lsa, "train-omikuji": _train_omikuji, "minilm": _minilm}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", choices=["fasttext", "sklearn", "omikuji", *trainers])
+    parser.add_argument("job", choices=["fasttext", "sklearn", "omikuji", *whole_jobs])
     for name in "input", "output", "--model":
         parser.add_argument(name, type=Path)
     given = parser.parse_args()
-    if given.job in trainers:
-        return trainers[given.job](given.input, given.output)
+    if given.job in whole_jobs:
+        return whole_jobs[given.job](given.input, given.output)
     given.output.mkdir()
     cores = len(os.sched_getaffinity(0))
     job = _omikuji if given.job == "omikuji" else partial(_annotate, given.job)

@@ -1,7 +1,9 @@
 """Whole processes, start-up included, beside the peers on the same cores."""
 
 import json
+import os
 import pickle
+import shutil
 import subprocess
 import sys
 from functools import cached_property
@@ -10,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import corpora, peers, wide
-from benchmarks.corpora import header, row
+from benchmarks.corpora import Corpus, header, row
 from benchmarks.processes import PEER, SSOKSE, Cost, spliced, timed, written
 from ssokse import Annotator
 
-PARTS = ("annotate", "start", "wide", "train", "finna")
+PARTS = ("annotate", "teacher", "start", "wide", "train", "finna")
 
 
 class Bench:
@@ -91,6 +93,31 @@ class Bench:
             self.ours(self.default, self.corpus(self.documents // 10)),
         )
 
+    def teacher(self) -> None:
+        """Training from few labels, and annotating with the models that it gives."""
+        os.environ["XDG_CACHE_HOME"] = str(cache := self.work / "cache")
+        header("With a teacher", "Untaught", "Taught", "Ratio")
+        banking = corpora.load(self.data, "banking77")
+        for corpus, mask in (self.ohsumed, "0.01"), (banking, "385"):
+            names = "--label-names", self.data / corpus.name / "label_names.json"
+            flags = "--input", self._masked(corpus, mask), *names
+            models = [self.work / f"{corpus.name}-{kind}" for kind in ("untaught", "taught")]
+            shutil.rmtree(cache, ignore_errors=True)
+            costs = [
+                timed(*SSOKSE, "train", "--model", model, *flags, *more, fresh=model)
+                for model, more in zip(models, ([], ["--teacher", "auto"]), strict=True)
+            ]
+            row(f"`train`, {corpus.name}, no word cached", *costs, "")
+            for count in self.documents // 3, 100:
+                path = self.work / f"{corpus.name}-{count}.jsonl"
+                source = written(path, spliced(corpus.train + corpus.test, count))
+                plain, taught = (self.ours(model, source, runs=3) for model in models)
+                ratio = f"{taught.seconds / plain.seconds:.2f}"
+                row(f"`annotate`, {count:,} of {corpus.name}", plain, taught, ratio)
+        few = self.corpus(3000)
+        cost = timed(*PEER, "minilm", few, self.output, fresh=self.output)
+        row("MiniLM + LR, 3,000 of ohsumed", "", cost, "")
+
     def start(self) -> None:
         header("Small jobs", "Time, peak memory")
         row("`ssokse --help`", timed(*SSOKSE, "--help", runs=3))
@@ -101,14 +128,8 @@ class Bench:
             timed(sys.executable, "-c", "import tensorflow_transform", runs=3),
         )
         for share in self.ohsumed.shares:
-            labels = self.ohsumed.labels(self.ohsumed.masks[share])
-            masked = (
-                r | {"labels": each} for r, each in zip(self.ohsumed.train, labels, strict=True)
-            )
-            row(
-                f"`train`, Ohsumed, {share} mask",
-                self._train(written(self.work / f"{share}.jsonl", masked), *self.names),
-            )
+            cost = self._train(self._masked(self.ohsumed, share), *self.names)
+            row(f"`train`, Ohsumed, {share} mask", cost)
 
     def wide(self) -> None:
         wide.run(self)
@@ -176,6 +197,11 @@ class Bench:
         training = timed(*PEER, "train-omikuji", train, theirs, fresh=theirs)
         tagging = timed(*PEER, "omikuji", test, self.output, "--model", theirs, fresh=self.output)
         report("Omikuji", training, tagging, theirs)
+
+    def _masked(self, corpus: Corpus, mask: str) -> Path:
+        pairs = zip(corpus.train, corpus.labels(corpus.masks[mask]), strict=True)
+        records = (record | {"labels": labels} for record, labels in pairs)
+        return written(self.work / f"{corpus.name}-mask-{mask}.jsonl", records)
 
     def _train(self, source: Path, *flags: Any) -> Cost:
         line = *SSOKSE, "train", "--input", source, "--model", self.output, *flags
