@@ -178,8 +178,9 @@ def test_an_update_matches_retraining_and_learns_a_new_label_with_new_words():
     old, new = topics(1000, labelled=200), topics(500, labelled=150, seed=1)
     for record in new[:20]:
         record.update(text=record["text"] + " volcano lava", labels=[*record["labels"], "z"])
-    updated = fitted(old).partial_fit(texts(new), labels(new))
-    retrained = fitted(old + new)
+    stems = {"without": ["pairs", "subwords"]}  # Retraining might choose other kinds of term.
+    updated = fitted(old, **stems).partial_fit(texts(new), labels(new))
+    retrained = fitted(old + new, **stems)
     aucs = [
         roc_auc_score(TRUTH, each.predict_proba(texts(HELD_OUT))[:, :8])
         for each in (updated, retrained)

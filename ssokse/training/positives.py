@@ -51,7 +51,7 @@ def with_background(labelled: pa.Table, labels: LabelSet, corpus: Corpus) -> pa.
             return labelled
         raise DataError(
             f"every document is an example of {', '.join(map(repr, shown[:5]))}, so there is "
-            "nothing to tell them from; add unlabelled documents, or label some [] to say that no "
+            "only one class to learn; add unlabelled documents, or label some [] to say that no "
             "label applies"
         )
     unlabelled = counted(len(background), "unlabelled document")
