@@ -186,7 +186,8 @@ def test_an_update_matches_retraining_and_learns_a_new_label_with_new_words():
         for each in (updated, retrained)
     ]
     assert aucs[0] > aucs[1] - 0.005
-    assert "z" in updated.predict(["volcano lava w1x1"])[0]
+    given = updated.predict([f"{text} volcano lava" for text in texts(HELD_OUT[:100])])
+    assert np.mean(["z" in each for each in given]) > 0.6
 
 
 def test_updates_on_one_label_or_on_none_forget_nothing(annotator):

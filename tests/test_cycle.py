@@ -39,7 +39,7 @@ def current(cli, weak, tmp_path, monkeypatch):
 def test_the_page(cli, current, tmp_path):
     (tmp_path / "job" / "changes.json").write_text(blocks("docs/lifecycle.md", "json")[0])
     known, seen = {"PREVIOUS": current()}, []
-    for line in "".join(blocks("docs/lifecycle.md", "sh")).splitlines():
+    for line in re.findall("^ssokse .*", "".join(blocks("docs/lifecycle.md", "sh")), re.MULTILINE):
         _, name, *flags = shlex.split(re.sub("[A-Z]{8,}", lambda word: known[word[0]], line))
         result = cli(name, *flags, "--json", *(QUICK if name == "train" else ())).json
         if name == "train":
