@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks import corpora, peers
 from benchmarks.corpora import Corpus, header, row
-from ssokse import Annotator
+from ssokse import DataError
 from ssokse.native.arrays import Array, unit
 from ssokse.teacher.teacher import Teacher, open_teacher
 from ssokse.teacher.word_cache import Tokens
@@ -65,10 +65,15 @@ def remember_vectors() -> None:
     Teacher.embed_tokens = embed_tokens
 
 
-def best_label_is_right(corpus: Corpus, annotator: Annotator) -> float:
+def from_names(corpus: Corpus, teacher: str | None) -> Array | str:
+    """How often the best label is right, with no labelled document."""
+    try:
+        annotator = corpora.trained(corpus, [], teacher=teacher)
+    except DataError:  # No word of a name is in the corpus.
+        return "refused"
     best = annotator.predict_proba([record["text"] for record in corpus.test]).argmax(1)
     pairs = zip(annotator.classes_[best], corpus.test, strict=True)
-    return float(np.mean([label in record["labels"] for label, record in pairs]))
+    return np.array([np.mean([label in record["labels"] for label, record in pairs])])
 
 
 def main() -> None:
@@ -86,8 +91,7 @@ def main() -> None:
         if given.all_labels:
             masks = {"all": [record["id"] for record in corpus.train]}
         elif corpus.label_names:
-            both = (corpora.trained(corpus, [], teacher=teacher) for teacher in ("auto", None))
-            row(name, 0, *(np.array([best_label_is_right(corpus, each)]) for each in both), "")
+            row(name, 0, from_names(corpus, "auto"), from_names(corpus, None), "")
         peer = None if given.no_peers else MiniLM(corpus)
         for ids in masks.values():
             both = (corpora.trained(corpus, ids, teacher=teacher) for teacher in ("auto", None))

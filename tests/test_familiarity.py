@@ -61,3 +61,10 @@ def test_a_subject_that_an_update_brings_is_familiar(folder):
     annotator = Annotator.load(folder)
     assert annotator.predict(["volcano lava ash w1x1"]) == [[]]
     assert annotator.partial_fit(new, [["z"]] * 30).predict(["volcano lava ash"]) == [["z"]]
+
+
+def test_one_new_word_in_a_corpus_of_templates_is_no_stranger():
+    things = [f"item{n % 20}" for n in range(400)]
+    X = [f"{thing} {state}" for thing in things for state in ("arrived broken", "invoice missing")]
+    annotator = Annotator(**QUICK).fit(X, [["defect"], ["billing"]] * 400)
+    assert annotator.predict(["item3 arrived broken zanzibar"]) == [["defect"]]

@@ -18,6 +18,8 @@ from ssokse.text.terms import Kind
 FALSE_ALARMS = np.array([0.004, 0.008])  # The share of the corpus's own that each measure flags.
 KNOWN_FROM = 3  # Documents in which a word is half known,
 TYPICAL_FROM = 0.05  # and the share of all in which it is half typical.
+# Of the median document's measure. In a corpus of templates, one new word would be under any cut.
+HIGHEST_CUT = 0.7
 IMAGINED_WORDS = 2.0
 USUAL_FADING = 0.05  # Of the scores of a document with more unknown words than three in four have.
 LEAST_PATIENCE = 2.0  # So that one misspelling in a short text changes little.
@@ -38,7 +40,8 @@ def fit_familiarity(corpus: Corpus, space: Space, settings: Settings) -> Familia
     measures, unknown = _left_out(fitted, corpus.sample, settings.least_frequency(corpus.documents))
     share = max(float(np.quantile(unknown, 0.75)), 1e-6)
     patience = max(np.log(USUAL_FADING) / np.log(share), LEAST_PATIENCE)
-    return replace(fitted, cuts=_cuts(measures, FALSE_ALARMS), patience=float(patience))
+    cuts = np.minimum(_cuts(measures, FALSE_ALARMS), HIGHEST_CUT * np.median(measures, 0))
+    return replace(fitted, cuts=cuts, patience=float(patience))
 
 
 def extend_familiarity(known: Familiarity, corpus: Corpus, space: Space) -> Familiarity:
