@@ -206,7 +206,7 @@ def test_a_mistake_gets_one_line(annotate, output, flags, code, phrase):
 def test_settings_come_from_toml_and_flags_win(cli, model, output, tmp_path):
     settings = tmp_path / "ssokse.toml"
     settings.write_text(
-        f'model = "{model}"\nlanguage = "german"\ntop-k = 1\n'
+        f'model = "{model}"\nlanguage = "german"\ntop-k = 1\ntag-unfamiliar = true\n'
         f'[annotate]\ninput = ["{INPUT}"]\noutput = "{output}"\ntop_k = 2\n'
         '[beam]\nrunner = "DirectRunner"\n'
     )

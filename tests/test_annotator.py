@@ -113,7 +113,7 @@ def test_mistakes_get_clear_errors(annotator):
     ("X", "y"),
     [
         (["the same words"] * 30, [["a"], ["b"], None] * 10),
-        (["one document"], [["a"]]),
+        (["one document", "another"], [["a"], None]),
         (["red apple", "", "green pear", "blue sky"], [["a"], ["b"], [], None]),
     ],
 )
@@ -131,7 +131,7 @@ def test_probabilities_are_calibrated(on_topics):
 
 def test_rules_for_choosing_labels(on_topics):
     def given(**rule):
-        annotator = pickle.loads(pickle.dumps(on_topics)).set_params(**rule)
+        annotator = pickle.loads(pickle.dumps(on_topics)).set_params(tag_unfamiliar=True, **rule)
         return MultiLabelBinarizer(classes=annotator.classes_).fit_transform(
             annotator.predict(texts(HELD_OUT))
         )

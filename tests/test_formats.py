@@ -124,7 +124,7 @@ ORDINARY = {
     "excel.txt": table("\t"),
     "commas.txt": table(),
     "lines.txt": JSONL,
-    "ends with commas.csv": table(lineterminator=",\n").replace("labels,", "labels"),
+    "ends with commas.csv": table().replace("\r\n", ",\n").replace("labels,", "labels"),
     "joined.csv": "\ufeff" + table() + '\ufeff"ID",Text,labels\r\n',
     "a.xlsx": workbook(
         notes=[["Read me"]], data=[["Title"], [], *csv.reader(io.StringIO(table()))]

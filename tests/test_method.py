@@ -84,7 +84,7 @@ def test_loss_and_gradients_equal_those_of_an_explicit_feature_map(preset, prune
     )
     counts = csr_array(rng.poisson(0.6, (30, 20)).astype(np.float32))
     y = [["a"], ["a", "b"], [], ["c"], {"a": True, "b": False}, ["b"]] + [None] * 24
-    corpus = from_memory(counts, read_labels(y).lists, settings, None)
+    corpus = from_memory(counts, read_labels(y, known={}).lists, settings, None)
     space = fit_space(corpus, settings)
     names = Names(random_rows(3, 2)[:, :20], rng.normal(size=(3, 3)).astype(np.float32))
     data = examples.Examples(corpus.labelled, LabelSet(tuple("abc")), names, space)
@@ -187,12 +187,12 @@ def test_scores_equal_the_slow_definition(kernel, preset, dense, monkeypatch):
         codes = unit((k @ space.features.basis - space.mean) @ weights.encoder * space.shrinkage)
     else:
         codes = k @ weights.encoder
-    logits = (
-        codes @ head.T
-        + x @ (DIRECT_SCALE * weights.direct + weights.gains[1] * names).T
-        + weights.bias
-    )
-    expected = expit(model.decisions.slope * logits + model.decisions.intercept)
+    evidence = codes @ head.T + x @ (DIRECT_SCALE * weights.direct + weights.gains[1] * names).T
+    if preset == "default":
+        words = [[t for t in analyser.terms(text) if t not in "?!"] for text in texts(TEST)]
+        unknown = [sum(t not in model.vocabulary for t in each) / (len(each) + 1) for each in words]
+        evidence *= 1 - np.array(unknown)[:, None] ** model.familiarity.patience
+    expected = expit(model.decisions.slope * (evidence + weights.bias) + model.decisions.intercept)
     np.testing.assert_allclose(annotator.predict_proba(texts(TEST)), expected, atol=1e-4)
     np.testing.assert_allclose(annotator.transform(texts(TEST)), codes, atol=1e-4)
 
