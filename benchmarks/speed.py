@@ -40,7 +40,9 @@ class Bench:
     def model(self, name: str, *flags: Any) -> Path:
         """Trained with `flags`; by default, on the 25 labels."""
         if "--input" not in flags:
-            flags += "--input", written(self.work / "labelled.jsonl", self.labelled), *self.names
+            names = {"earn": "earn", "acq": "acq", **(self.ohsumed.label_names or {})}
+            flags += "--input", written(self.work / "labelled.jsonl", self.labelled)
+            flags += "--label-names", written(self.work / "names.json", [names])
         if not (self.work / name / "current.json").exists():
             timed(*SSOKSE, "train", "--model", self.work / name, *flags)
         return self.work / name
@@ -108,7 +110,7 @@ class Bench:
                 for model, more in zip(models, ([], ["--teacher", "auto"]), strict=True)
             ]
             row(f"`train`, {corpus.name}, no word cached", *costs, "")
-            for count in self.documents // 3, 100:
+            for count in self.documents, 100:
                 path = self.work / f"{corpus.name}-{count}.jsonl"
                 source = written(path, spliced(corpus.train + corpus.test, count))
                 plain, taught = (self.ours(model, source, runs=3) for model in models)

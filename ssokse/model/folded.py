@@ -34,9 +34,11 @@ class FoldedModel:
         """(rows, labels), before calibration. `trust` scales each row's evidence, but no bias."""
         direct = self._packed(rows) if self._packed else product(rows, self._direct)
         embeddings = self.embed(rows) if embeddings is None else embeddings
+        logits: Array = self.forward.logits(embeddings, direct)
         if trust is not None:
-            embeddings, direct = embeddings * trust[:, None], direct * trust[:, None]
-        return np.asarray(self.forward.logits(embeddings, direct))
+            logits *= trust[:, None]
+            logits += np.outer(1 - trust, self.forward.weights.bias)
+        return logits
 
     def pulls(self, rows: csr_array, label: Array) -> csr_array:
         """To first order, what each term of each row adds to the logit of that row's label."""

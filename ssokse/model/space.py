@@ -9,6 +9,8 @@ from scipy.sparse import csr_array
 from ssokse.model.features import Encode, KernelFeatures
 from ssokse.model.weighting import weigh
 from ssokse.native.arrays import Array, steady_product
+from ssokse.native.compiler import compiled
+from ssokse.native.sparse import parts
 from ssokse.text.terms import Kind
 
 
@@ -45,9 +47,7 @@ class Space:
 
     def words_in(self, counts: csr_array) -> int:
         """How many of the counted terms are whole words that the corpus has."""
-        if not self.kinds.any():
-            return int(counts.data.sum())
-        return int(counts.data @ (self.kinds[counts.indices] == Kind.STEM))
+        return int(_stem_total(*parts(counts)[:2], self.kinds))
 
     @cached_property
     def _groups(self) -> Array | None:
@@ -66,3 +66,11 @@ class Space:
         """How the first encoder encodes rows, and the mean of its codes."""
         encoder = self.first_encoder(seed) * self.shrinkage
         return self.features.fold(encoder), steady_product(self.mean, encoder)
+
+
+@compiled
+def _stem_total(counts: Array, columns: Array, kinds: Array) -> float:
+    total = 0.0
+    for at in range(len(counts)):
+        total += counts[at] if kinds[columns[at]] == Kind.STEM.value else 0
+    return total

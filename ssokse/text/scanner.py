@@ -17,7 +17,10 @@ from ssokse.native.intrinsics import bits_equal, eight_bytes, prefetch
 from ssokse.text.unspaced import cut_unspaced
 
 NOTHING = 0  # Stands for a chunk that gave no code, so that the loop over chunks needs no branch.
-_MIN_SLOTS, _MAX_SLOTS = 1 << 15, 1 << 20  # From 1 MB, which stays in the cache, to 32 MB.
+_MIN_SLOTS, _MAX_SLOTS = (
+    1 << 17,
+    1 << 20,
+)  # 4 to 32 MB. Each doubling asks Python about every chunk again.
 _SLOT = np.dtype(
     [("head", "u8"), ("tail", "u8"), ("code", "i4"), ("start", "i4"), ("end", "i4")],
     align=True,

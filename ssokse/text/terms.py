@@ -14,6 +14,7 @@ so a change needs a new set of the analyser's rules.
 import math
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
+from functools import lru_cache
 
 import numpy as np
 
@@ -54,21 +55,30 @@ class Pieces:
         self._numbers = {term.removeprefix(PIECE): number for number, term in enumerate(terms)}
         # By Zipf's law, minus the log of a piece's probability follows from its rank.
         self.costs = [math.log(rank + 20) + 3 for rank in range(len(terms))]
+        self.cut = lru_cache(1 << 16)(self._cut)  # The scan asks again whenever its cache grows.
 
     def __len__(self) -> int:
         return len(self.terms)
 
-    def cut(self, word: str, unspaced: bool) -> list[int]:
+    def _cut(self, word: str, unspaced: bool) -> list[int]:
         """The numbers of the likeliest pieces, by Viterbi's algorithm."""
         letters = word if unspaced else WORD_START + word
-        best: list[tuple[float, list[int]]] = [(0.0, [])]  # For each prefix: cost and pieces.
-        for end in range(1, len(letters) + 1):
+        # For each prefix: its least cost, and its last piece's start and number.
+        costs, lasts = [0.0], list[tuple[int, int | None]]([(0, None)])
+        find, piece_costs = self._numbers.get, self.costs
+        for end, letter in enumerate(letters, 1):
             # The mark alone is no piece, and a letter that is in none is passed over.
-            cost, cut = best[-1]
-            cost += MARK_COST if letters[end - 1] == WORD_START else SKIP_COST
+            least = costs[-1] + (MARK_COST if letter == WORD_START else SKIP_COST)
+            last: tuple[int, int | None] = end - 1, None
             for start in range(max(end - LONGEST_PIECE, 0), end):
-                number = self._numbers.get(letters[start:end])
-                if number is not None and best[start][0] + self.costs[number] < cost:
-                    cost, cut = best[start][0] + self.costs[number], [*best[start][1], number]
-            best.append((cost, cut))
-        return best[-1][1]
+                number = find(letters[start:end])
+                if number is not None and (cost := costs[start] + piece_costs[number]) < least:
+                    least, last = cost, (start, number)
+            costs.append(least)
+            lasts.append(last)
+        cut, end = [], len(letters)
+        while end:
+            end, number = lasts[end]
+            if number is not None:
+                cut.append(number)
+        return cut[::-1]

@@ -26,6 +26,7 @@ from ssokse.training.taught_space import teach
 
 # The share of the held-out loss that more terms must save. They slow down every annotation.
 GAIN = 0.005
+LONG_PAIRS_GAIN = 0.03  # The pairs of long texts double its time.
 SHORT_TEXT = 25  # Distinct stems, on average: a sentence or two.
 SMALL_WORD_WEIGHT = 0.8  # Of its rarity. Chosen on held-out training documents.
 PIECE_WEIGHT = 0.7  # Of a rare stem's, so that a word of two pieces counts as one rare word.
@@ -56,15 +57,16 @@ def represent(
     log.info("Learning the semantic space from %s", counted(corpus.documents, "document"))
     space = fit_space(corpus, settings)
     best = Representation(corpus, space, fit_names(labels, corpus, space, settings))
-    for candidates in _further_terms(corpus, settings):
+    for candidates, gain in _further_terms(corpus, settings).items():
         if (loss := judge(best)) is None or not (found := candidates(corpus)):
             continue
         trial = _with_terms(best, found, _rarity(found, corpus))
-        if (judge(trial) or loss) < loss * (1 - GAIN):
+        if (judge(trial) or loss) < loss * (1 - gain):
             best = trial
     if not (teacher and lesson):
         return best
 
+    # In a short text, "why" or "before" may be the point, and a teacher shows what they mean.
     if _is_short(corpus) and settings.uses(Addition.PAIRS):
         found = common_small_words(corpus)
         best = _with_terms(best, found, SMALL_WORD_WEIGHT * _rarity(found, corpus))
@@ -78,20 +80,21 @@ def represent(
     return Representation(corpus, taught.space, names)
 
 
-def _further_terms(corpus: Corpus, settings: Settings) -> list[Candidates]:
-    """The kinds of term to try beside the stems."""
+def _further_terms(corpus: Corpus, settings: Settings) -> dict[Candidates, float]:
+    """The kinds of term to try beside the stems, and the gain that each must show."""
     # The intersection kernel would spread a document's histogram over them.
     if not (corpus.has_texts and len(corpus.labelled)) or settings.kernel == "intersection":
-        return []
-    kinds: list[Candidates] = [common_pairs] if settings.uses(Addition.PAIRS) else []
+        return {}
+    kinds: dict[Candidates, float] = {}
+    if settings.uses(Addition.PAIRS):
+        kinds[common_pairs] = GAIN if _is_short(corpus) else LONG_PAIRS_GAIN
     # English words have few forms and few compounds, so their stems leave little out.
     if settings.uses(Addition.SUBWORDS) and settings.language != "english":
-        kinds.append(common_subwords)
+        kinds[common_subwords] = GAIN
     return kinds
 
 
 def _is_short(corpus: Corpus) -> bool:
-    """In a short text, "why" or "before" may be the point, and a teacher shows what they mean."""
     return bool(pc.mean(pc.list_value_length(corpus.sample["terms"])).as_py() < SHORT_TEXT)
 
 
