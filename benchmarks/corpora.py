@@ -16,7 +16,12 @@ from ssokse.native.arrays import Array
 
 NAMES = ("ohsumed", "reuters20", "delicious", "reuters21578", "goemotions", "cooking")
 Record = dict[str, Any]
-_LANGUAGES = {"sib200-deu": "german", "sib200-fin": "finnish", "sib200-jpn": "japanese"}
+_LANGUAGES = {
+    "sib200-deu": "german",
+    "sib200-fin": "finnish",
+    "sib200-jpn": "japanese",
+    "sib200-mixed": "none",
+}
 
 
 @dataclass(frozen=True)

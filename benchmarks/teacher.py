@@ -4,6 +4,8 @@ The peer's figure is at the best of its settings on the test set. Ours come from
 """
 
 from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -15,8 +17,9 @@ from ssokse.native.arrays import Array, unit
 from ssokse.teacher.teacher import Teacher, open_teacher
 from ssokse.teacher.word_cache import Tokens
 
+MIXED = "sib200-mixed"
 MASKS = {
-    **{f"sib200-{language}": ("40", "200") for language in ("eng", "deu", "fin", "jpn")},
+    **{f"sib200-{language}": ("40", "200") for language in ("eng", "deu", "fin", "jpn", "mixed")},
     "nlupp-banking": ("100", "500"),
     "banking77": ("385", "1000"),
     "tib-domains-en": ("100", "1000"),
@@ -65,6 +68,17 @@ def remember_vectors() -> None:
     Teacher.embed_tokens = embed_tokens
 
 
+def in_four_languages(data: Path) -> Corpus:
+    """SIB-200 is parallel, so each sentence can be taken from another language in turn."""
+    parts = [corpora.load(data, f"sib200-{language}") for language in ("eng", "deu", "fin", "jpn")]
+    texts = [{r["id"]: r["text"] for r in part.train + part.test} for part in parts]
+    train, test = (
+        [record | {"text": texts[n % 4][record["id"]]} for n, record in enumerate(records)]
+        for records in (parts[0].train, parts[0].test)
+    )
+    return replace(parts[0], name=MIXED, train=train, test=test)
+
+
 def from_names(corpus: Corpus, teacher: str | None) -> Array | str:
     """How often the best label is right, with no labelled document."""
     try:
@@ -85,7 +99,7 @@ def main() -> None:
     remember_vectors()
     header("Corpus", "Labelled", "With a teacher", "Without", "MiniLM + LR")
     for name in given.corpora:
-        corpus = corpora.load(given.data, name)
+        corpus = in_four_languages(given.data) if name == MIXED else corpora.load(given.data, name)
         corpus = corpus.development() if given.development else corpus
         masks = {mask: corpus.masks[mask] for mask in MASKS[name]}
         if given.all_labels:

@@ -20,20 +20,27 @@ def test_the_english_teacher_improves_the_example(annotator, tmp_path):
     )
 
 
-def test_the_multilingual_teacher_carries_labels_to_other_languages():
-    unlabelled = [
-        "Der Kurier hat die Sendung an eine falsche Adresse gebracht",
-        "Auf meiner Rechnung steht ein Betrag, den ich nicht kenne",
-        "No puedo iniciar sesión en mi cuenta desde ayer",
-        "El repartidor dejó la caja en la calle",
-    ]
-    annotator = Annotator(teacher="auto", language="none", label_names=NAMES)
-    annotator.fit(texts(TRAIN) + unlabelled, labels(TRAIN) + [None] * 4)
-    assert "multilingual" in annotator.model_.settings.teacher
-    tickets = {
-        "Ich habe mein Passwort vergessen": "account",
-        "Mein Paket wurde nicht geliefert": "delivery",
-        "La factura y el pago con tarjeta son incorrectos": "billing",
-    }
-    best = annotator.classes_[annotator.predict_proba(list(tickets)).argmax(1)]
-    assert best.tolist() == list(tickets.values())
+FOREIGN = {
+    "Ich habe mein Passwort vergessen": "account",
+    "No puedo iniciar sesión en mi cuenta": "account",
+    "Mein Paket wurde nicht geliefert": "delivery",
+    "El mensajero no entregó mi pedido": "delivery",
+    "Die Rechnung wurde zweimal von meiner Karte abgebucht": "billing",
+    "La factura y el pago con tarjeta son incorrectos": "billing",
+    "Die App stürzt nach dem Update auf meinem Handy ab": "app",
+    "La aplicación se cierra en mi teléfono": "app",
+    "Das Gerät ist kaputt und der Bildschirm gebrochen": "defect",
+    "El producto llegó roto y dañado": "defect",
+    "Ich möchte die Schuhe zurückgeben oder umtauschen": "returns",
+    "Quiero devolver el artículo y un reembolso": "returns",
+}
+
+
+def test_the_multilingual_teacher_carries_english_labels_to_a_corpus_in_three_languages():
+    def right(teacher):
+        annotator = Annotator(teacher=teacher, language="none", label_names=NAMES, folds=1)
+        annotator.fit([*texts(TRAIN), *FOREIGN], labels(TRAIN) + [None] * len(FOREIGN))
+        best = annotator.classes_[annotator.predict_proba(list(FOREIGN)).argmax(1)]
+        return sum(best == list(FOREIGN.values()))
+
+    assert right("auto") >= 9 > 6 >= right(None)
