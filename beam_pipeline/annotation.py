@@ -138,5 +138,5 @@ class Annotation:
         else:
             values = rule.top_k or 1
         if extras.embeddings:
-            values += len(model.space.shrinkage)
+            values += model.space.rank
         return min(max(_BATCH_VALUES // values, 1), MAX_ROWS)

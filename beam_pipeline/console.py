@@ -71,7 +71,8 @@ def showing_progress(
 
 
 def listing(values: dict[str, Any]) -> str:
-    """Names and their values, in two columns."""
+    """Names and their values, in two columns. Lists and tables are left to the caller."""
+    values = {name: value for name, value in values.items() if not isinstance(value, list | dict)}
     width = max(map(len, values), default=0)
     return "\n".join(
         f"{name.replace('_', ' '):{width}}  {_shown(value)}" for name, value in values.items()

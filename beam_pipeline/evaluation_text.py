@@ -19,13 +19,7 @@ def describe(result: dict[str, Any]) -> str:
 
 def _figures(result: dict[str, Any]) -> Iterator[str]:
     apart = "seconds", "trained_on_documents"
-    yield listing(
-        {
-            name: value
-            for name, value in result.items()
-            if name not in apart and not isinstance(value, list | dict)
-        }
-    )
+    yield listing({name: value for name, value in result.items() if name not in apart})
     if left_out := result["trained_on_documents"]:
         yield f"\nLeft out {counted(left_out, 'document')} that a model was trained on."
 

@@ -1,7 +1,6 @@
 """How every command saves a model: claim the folder, do the work, save one new version."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import Any
 
 from pipeline_options.commands.versions import Saving
@@ -15,11 +14,9 @@ _NO_BETTER = "on held-out documents the new version is no better than base rates
 _NO_LABELS = "the new version had no labelled document to learn from"
 
 
-@contextmanager
-def model_writer(path: str, existing: bool = False) -> Iterator[ModelWriter]:
+def model_writer(path: str, existing: bool = False) -> AbstractContextManager[ModelWriter]:
     """Enter before any work. With `existing`, the folder must already hold a model."""
-    with writing(absolute(path), FILES, existing) as writer:
-        yield writer
+    return writing(absolute(path), FILES, existing)
 
 
 def save_version(writer: ModelWriter, model: Model, saving: Saving) -> dict[str, Any]:

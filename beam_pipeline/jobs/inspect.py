@@ -46,7 +46,7 @@ def describe(result: dict[str, Any]) -> str:
         chosen = {
             name: model["settings"][name] for name in ("language", "teacher", "kernel", "seed")
         }
-        sections.append(_figures(model | chosen | model["chosen"]))
+        sections.append(listing(model | chosen | model["chosen"]))
         rows = [
             f"{row['label']} (on {row['base_rate']:.1%}, threshold {row['threshold']:.2f}): "
             + " ".join(row["top_words"])
@@ -54,7 +54,7 @@ def describe(result: dict[str, Any]) -> str:
         ]
         sections.append(_some(rows))
     if corpus := result.get("corpus"):
-        sections.append(_figures(corpus))
+        sections.append(listing(corpus))
         sections.append(_some([f"{n:9,}  {label}" for label, n in corpus["label_counts"].items()]))
         sections.append(_some([f"Rejected: {each}" for each in corpus["first_rejections"]]))
         if corpus["html_texts"]:
@@ -148,10 +148,6 @@ class _Texts:
             known, unknown = self.scorer.count(texts)
             self.words += self.scorer.model.space.words_in(known) + int(unknown.sum())
             self.unknown_words += int(unknown.sum())
-
-
-def _figures(values: dict[str, Any]) -> str:
-    return listing({k: v for k, v in values.items() if not isinstance(v, list | dict)})
 
 
 def _some(lines: list[str]) -> str:

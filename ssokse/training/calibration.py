@@ -137,9 +137,9 @@ def fit_decisions(held_out: HeldOut) -> Decisions:
     positives = (applies[checked].sum() + expit(logits[checked]).sum()) / 2
     f1 = (right + expected) / (given + positives + 1e-9)
     shared = _peak(f1, tolerance=0.003)
-    thresholds = _own_thresholds(replace(held_out, logits=logits), shared, f1.max())
-
-    floor = _floor(replace(held_out, logits=logits), thresholds, shared, f1.max())
+    calibrated = replace(held_out, logits=logits)
+    thresholds = _own_thresholds(calibrated, shared, f1.max())
+    floor = _floor(calibrated, thresholds, shared, f1.max())
 
     return Decisions(
         mode=held_out.mode,
@@ -165,7 +165,7 @@ def quality(held_out: HeldOut, decisions: Decisions) -> Quality | None:
     rates = (applies.sum(0) + 0.5) / (checked.sum(0) + 1)
 
     def average_precision(scores: Array) -> float:
-        odds = np.clip(logit(scores[checked]), -LARGEST_LOGIT, LARGEST_LOGIT)
+        odds = log_odds(scores[checked], LabelMode.MULTIPLE)
         return Histogram.of(odds, applies[checked]).average_precision()
 
     return Quality(

@@ -44,13 +44,14 @@ def search(optimiser: Optimiser, first: HeldOut) -> tuple[Recipe, HeldOut]:
         nonlocal best, scores, spent
         start = best
         for _ in range(2):
-            spent += move(best).steps * step_cells
+            candidate = move(best)
+            spent += candidate.steps * step_cells
             if spent > SEARCH_CELLS:
                 break
-            trial = out_of_fold(optimiser, move(best))
+            trial = out_of_fold(optimiser, candidate)
             if platt(trial).loss >= platt(scores).loss * (1 - GAIN):
                 break
-            best, scores = move(best), trial
+            best, scores = candidate, trial
         return best != start
 
     def lambda3_times(factor: float) -> Callable[[Recipe], Recipe]:
