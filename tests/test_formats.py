@@ -272,8 +272,8 @@ def test_one_bad_row_costs_only_itself(saved, bad, reason):
 
 
 @pytest.mark.parametrize("text", ["Hello,\nlate", "Hi,Bob\nlate", "Hi\nlate,sorry", "Paid\n1,000"])
-def test_two_lines_with_a_bare_comma_are_one_cell(saved, text):
-    for content in f'id,text\n1,a\n2,"{text}"', f'text,labels\na,\nb,x\n"{text}",':
+def test_two_lines_with_a_bare_comma_are_one_cell_if_the_writer_quotes(saved, text):
+    for content in f'id,text\n1,"a, b"\n2,"{text}"', f'text,labels\n"a, b",\nb,x\n"{text}",':
         assert read(saved("a.csv", content))[0][-1]["text"] == text
 
 
@@ -337,6 +337,12 @@ BROKEN = {
     "text first.csv": ('text,labels\nfee,x\n"late,x\na 27",y\n', "row 3.*--quoting none"),
     "old.xls": (b"\xd0\xcf\x11\xe0", "old or encrypted.*save it as .xlsx"),
     "export.xls": (table("\t"), "not an Excel workbook.*--format csv"),
+    "one column.csv": ('text\nfee\n"late\nlost\na 27"\nfine\n', "row 3.*--quoting none"),
+    "one column.tsv": ('text\n"late, lost\na 27"\n', "row 2.*--quoting none"),
+    "two pairs.csv": ('text\n"a\nb"\n"c\nd"\na 27" screen\n', "row 2.*--quoting none"),
+    "new label.csv": ('text,labels\nfee,x\n"late,y\na 27",z\n', "row 3.*--quoting none"),
+    "no label.csv": ('text,labels\nfee,x\n"late,\na 27",\n', "row 3.*--quoting none"),
+    "index.csv": ("text,labels\n0,card fee,\n1,late parcel,\n", "start with an index"),
     "spark.csv": ('id,text\n1,"27\\""\n2,fine\n', "row 2.*--quoting backslash"),
     "bare.tsv": ("My parcel is late\tdelivery\nCharged twice\tbilling\n", "needs a header row"),
     "bare.txt": ("1\tlate\n2\tlost\n3\tbroken\n", "a table.*--format text"),
@@ -352,6 +358,17 @@ BROKEN = {
 def test_a_broken_file_fails_with_its_cause(saved, name):
     with pytest.raises(DataError, match=f"{name}.*{BROKEN[name][1]}"):
         read(saved(name, BROKEN[name][0]))
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [["two\nlines", "", "late, lost"], ["two\nlines", 'a 27" screen'], ["a\nb", "c", "d\ne"]],
+)
+def test_one_column_is_read_whole_if_its_writer_shows_that_it_quotes(saved, texts):
+    file = io.StringIO()
+    csv.writer(file).writerows([text] for text in ["text", *texts])
+    documents, rejected = read(saved("a.csv", file.getvalue()))
+    assert ([each["text"] for each in documents], rejected) == (texts, [])
 
 
 @pytest.mark.parametrize("name", ["a.jsonl.gz", "a.csv.gz", "a.train.gz"])

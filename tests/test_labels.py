@@ -161,6 +161,14 @@ def test_a_row_for_each_label_is_merged_only_by_flag(saved, ids):
     assert learned(path, conflicts="keep") == [("late", ["x"]), ("late", ["y"]), ("lost", ["x"])]
 
 
+def test_a_few_texts_under_two_labels_show_the_layout_only_if_their_rows_are_adjacent(saved):
+    rows = [[f"parcel {n}", "x"] for n in range(200)]
+    second = [["parcel 3", "y"], ["parcel 90", "y"]]
+    together = saved("a.csv", csv_text([["text", "labels"], *sorted(rows + second)]))
+    assert "--conflicts merge" in learned(together)[0]
+    assert len(learned(saved("b.csv", csv_text([["text", "labels"], *rows, *second])))) == 202
+
+
 def test_later_inputs_win_by_flag_and_a_partial_one_amends(saved):
     first = saved("z.csv", "id,text,labels\n1,late,x\n2,lost,x;y\n")
     second = saved("a.csv", "id,text,labels,not_labels\n1,late!,y,\n2,lost,z,x\n")

@@ -28,6 +28,8 @@ from transforms.io.records import Origin, is_answer
 # The share of texts that stand under several labels, one a row, from which that is the layout.
 # Public corpora with one label a document have under 1%, from copies that were judged differently.
 LONG_LAYOUT_SHARE = 0.05
+# Fewer show it too if each one's rows stand together, as chance copies seldom do.
+LONG_LAYOUT_RUNS = 2
 _LONG_LAYOUT = "if there is one row for each document and label, pass --conflicts merge"
 Claim = dict[str, Any]
 
@@ -159,7 +161,9 @@ def _long_layout(claims: pa.Table) -> str | None:
     texts = _numbered(claims["digest"])
     rows = _disputed(claims, texts)
     disputed = len(set(texts[rows]))
-    if disputed < LONG_LAYOUT_SHARE * (texts.max() + 1):
+    runs = np.count_nonzero(np.diff(rows - np.arange(len(rows))) | np.diff(texts[rows])) + 1
+    together = disputed >= LONG_LAYOUT_RUNS and runs == disputed
+    if disputed < LONG_LAYOUT_SHARE * (texts.max() + 1) and not together:
         return None
     return (
         f"{disputed:,} of {counted(texts.max() + 1, 'labelled text')} stand in several rows with "

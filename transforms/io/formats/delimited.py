@@ -24,7 +24,6 @@ from transforms.io.records import (
 DELIMITERS = ",;\t|"
 # Spark escapes only quotes and backslashes, and `csv` would drop the one in C:\temp or \N too.
 _BACKSLASH = re.compile(r'(\\["\\])|\\')
-_SERIAL = re.compile(r"[0-9a-f]*[0-9][0-9a-f]*")  # The part of an id that varies, UUIDs included.
 
 
 def read(stream: BinaryIO, parser: Parser) -> Iterator[Batch]:
@@ -45,9 +44,7 @@ def read(stream: BinaryIO, parser: Parser) -> Iterator[Batch]:
     spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
     # We wrote a review sheet, however the corpus beside it is quoted.
     quoting = Quoting.DOUBLE if tables.is_sheet(header) else parser.layout.quoting
-    unquoted = [_cells(line, delimiter) for line in top[place + 1 :] if line and '"' not in line]
-    rest = chain(top[place:], lines)
-    rows = _Rows(rest, parser.file, quoting, delimiter, len(header), unquoted)
+    rows = _Rows(chain(top[place:], lines), parser.file, quoting, delimiter, len(header))
     return tables.read(rows.parse(place + 1, spaced), parser)
 
 
@@ -84,11 +81,6 @@ def _cells(line: str | None, delimiter: str) -> list[str]:
     return next(csv.reader([(line or "")[:100_000]], delimiter=delimiter), [])
 
 
-def _shape(cell: str) -> str:
-    """What ids of one series have in common. A label is its own shape."""
-    return _SERIAL.sub("0", cell.strip()[:100])
-
-
 class _Rows:
     """Python's `csv`, with an eye on the lines that it takes for each row."""
 
@@ -99,13 +91,12 @@ class _Rows:
         quoting: str | None,
         delimiter: str,
         width: int,
-        sound_rows: list[list[str]],
     ) -> None:
         self.lines, self.file, self.quoting = lines, file, quoting
         self.delimiter, self.width = delimiter, width
-        self.shapes = {
-            (column, _shape(cell)) for cells in sound_rows for column, cell in enumerate(cells)
-        }
+        # The first cell that may hold rows, and what the other rows show of the table's writer.
+        self.doubt: DataError | None = None
+        self.writer_quotes = self.bare_quote = False
         self.row, self.taken, self.size, self.ended = 0, list[str](), 0, False
 
     def parse(self, first_row: int, spaced: bool) -> Iterator[Cells]:
@@ -122,25 +113,24 @@ class _Rows:
             try:
                 cells = next(reader)
             except StopIteration:
-                return
+                break
             except csv.Error as error:
                 if len(self.taken) > 1 or self.ended:  # It has swallowed rows, with no way back.
                     raise self._error(
                         f"a quote is opened and not closed; {self._advice()}"
                     ) from None
+                self.bare_quote = True
                 yield (
                     self.row,
                     Problem(f"the row's quotes are malformed: {error}; {self._advice()}"),
                 )
             else:
-                if len(self.taken) > 1 and not self.quoting and self._swallowed_rows():
-                    raise self._error(
-                        f"a quote opens a cell that runs over {len(self.taken)} lines, which look "
-                        "like rows of their own; pass --quoting none if quotes are only text, or "
-                        "--quoting double if they are one cell"
-                    )
+                if not self.quoting:
+                    self._check_quotes(cells)
                 yield self.row, Problem(TOO_LONG) if self.size > MAX_RECORD_BYTES else cells
             self.row += 1
+        if self.doubt and (self.bare_quote or not self.writer_quotes):
+            raise self.doubt
 
     def _feed(self) -> Iterator[str]:
         for line in self.lines:
@@ -153,12 +143,34 @@ class _Rows:
             yield line
         self.ended = True
 
-    def _swallowed_rows(self) -> bool:
-        """Whether the row's lines, with no regard to quotes, are each as wide as the table."""
+    def _check_quotes(self, cells: list[str]) -> None:
+        """Two stray quotes look just like a quoted cell, and would swallow the rows between them.
+
+        A row that is too short to tell by is left to the rest of the table.
+        """
+        if '"' not in self.taken[0]:
+            return
         lines = [line for line in self.taken if line.strip()]
-        if self.width == 1:  # Any line could be a row, so there is no evidence either way.
-            return False
-        if self.delimiter == "\t":  # Text seldom holds a tab, so most lines are evidence enough.
+        if len(self.taken) == 1 or not self._look_like_rows(lines):
+            row = "".join(self.taken)
+            marks = self.delimiter, '"', "\n"
+            self.writer_quotes |= any(mark in cell for cell in cells for mark in marks)
+            self.bare_quote |= any('"' in c and c.replace('"', '""') not in row for c in cells)
+            return
+        error = self._error(
+            f"a quote opens a cell that runs over {len(self.taken)} lines, which look like rows of "
+            "their own; pass --quoting none if quotes are only text, or --quoting double if they "
+            "are one cell"
+        )
+        if self.width > 1 and (self.delimiter == "\t" or len(lines) * self.width > 4):
+            raise error
+        self.writer_quotes |= self.doubt is not None  # Stray quotes seldom pair up twice.
+        self.doubt = self.doubt or error
+
+    def _look_like_rows(self, lines: list[str]) -> bool:
+        """Whether a row's lines, with no regard to quotes, are each as wide as the table."""
+        if self.width > 1 and self.delimiter == "\t":
+            # Text seldom holds a tab, so most lines are evidence enough.
             whole = [line.count("\t") == self.width - 1 for line in lines]
             if sum(whole) > len(lines) / 2:
                 return True
@@ -167,22 +179,11 @@ class _Rows:
             return whole[0] and sum(rest) > len(rest) / 2
         if "".join(lines).count('"') > 2:
             return False  # Whatever wrote it knows about quotes.
-        # In prose a space follows a comma.
-        bare = re.compile(rf"{re.escape(self.delimiter)}(?! )")
-        if any(len(bare.findall(line)) != self.width - 1 for line in lines):
-            return False
-        if len(lines) == self.width == 2:  # One bare delimiter may well be chance.
-            first, second = (bare.split(line) for line in lines)
-            if first[0].startswith('"'):
-                return self._fits_column(1, first[1], beside=second[1])
-            is_number = second[0][-1:].isdigit() and second[1][:1].isdigit()  # Such as 1,000.
-            return not is_number and self._fits_column(0, second[0], beside=first[0])
-        return True
-
-    def _fits_column(self, column: int, cell: str, beside: str) -> bool:
-        """Whether the cell is like the one beside it, or like one in the table's top rows."""
-        shape = _shape(cell)
-        return bool(shape) and (shape == _shape(beside) or (column, shape) in self.shapes)
+        if self.width == 1:
+            return not any(self.delimiter in line for line in lines)
+        # In prose a space follows a comma, and in 1,000 three digits do.
+        bare = re.compile(rf"{re.escape(self.delimiter)}(?! |(?<=\d,)\d{{3}}\b(?!,))")
+        return all(len(bare.findall(line)) == self.width - 1 for line in lines)
 
     def _advice(self) -> str:
         if self.quoting != Quoting.BACKSLASH and '\\"' in self.taken[0]:

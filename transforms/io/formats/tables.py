@@ -81,7 +81,7 @@ def _records(rows: Iterator[Cells], table: "_Table") -> Iterator[Row]:
             yield number, cells._replace(labelled=bool(table.label_places))
         elif table.is_header(cells):  # Files that were joined may order their columns differently.
             table = _Table(cells, table.parser)
-        elif any(map(str.strip, cells)) and (record := table.record(cells, habits)):
+        elif not table.is_blank(cells) and (record := table.record(cells, habits)):
             yield number, record
 
 
@@ -98,7 +98,10 @@ class _Habits(NamedTuple):
         spaced = all(cell.startswith(" ") for cell in labels)
         overflow = any(cell.strip() for cells in top for cell in cells[table.length :])
         uniform = len(top) > 1 and len(lengths) == 1 and not overflow
-        return cls(lengths.pop() if uniform else None, spaced)
+        length = lengths.pop() if uniform else None
+        if length == table.length + 1:
+            table.refuse_unnamed_index(top)
+        return cls(length, spaced)
 
 
 class _Table:
@@ -121,6 +124,27 @@ class _Table:
         if self.text_name not in names:
             return False
         return names == self.names or len(names & self.names & _wanted(self.parser)) > 1
+
+    def is_blank(self, cells: list[str]) -> bool:
+        if self.length == 1 and cells == [""] and self.parser.format != Format.XLSX:
+            return False  # An empty text, which its writer quoted to tell it from a blank line.
+        return not any(map(str.strip, cells))
+
+    def refuse_unnamed_index(self, top: list[list[str]]) -> None:
+        """R, and pandas if asked, write an index before each row but leave it out of the header.
+
+        If the last column is empty, only where the text stands tells that from a final delimiter.
+        """
+        name = self.parser.layout.text_field[-1]
+        if (place := self.places.get(name)) is None or self.parser.format == Format.XLSX:
+            return
+        own, following = (sum(len(cells[n].split()) for cells in top) for n in (place, place + 1))
+        if following > own:
+            raise DataError(
+                f"{self.parser.file}: each row has one cell more than the header, and the text "
+                f"seems to stand after the column {name!r}; if the rows start with an index, name "
+                "it in the header, and if they only end with a delimiter, end the header with one"
+            )
 
     def label_after_text(self, cells: list[str]) -> str:
         """The label cell, if a comma in the text would shift the text's end into it."""
