@@ -33,6 +33,6 @@ def taught(job: Session, prepared: Prepared, teacher: Teacher, settings: Setting
             staged.delete()
 
     with teacher.running_on(run):
-        lesson = ask(teacher, prepared.corpus(), settings.seed, settings.teacher_documents)
+        lesson = ask(teacher, prepared.corpus(), settings)
     write_lesson(folder, lesson)
     return replace(prepared, teacher=teacher.checkpoint.name)

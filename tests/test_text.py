@@ -13,7 +13,7 @@ from ssokse.text import scanner
 from ssokse.text import terms as spelling
 from ssokse.text.analyser import Analyser
 from ssokse.text.counter import TermCollector, TermCounter
-from ssokse.text.language_check import language_warning
+from ssokse.text.language_check import is_multilingual, language_warning
 from ssokse.text.languages import languages
 
 ENGLISH = Analyser.for_language("english")
@@ -159,3 +159,9 @@ PLAIN = "Where is the parcel that I have paid for?"
 def test_a_wrong_language_is_pointed_out(texts, language, advice):
     warning = language_warning(texts, language)
     assert warning.endswith(advice) if advice else warning is None
+
+
+def test_a_corpus_is_multilingual_if_a_quarter_is_in_other_languages():
+    assert is_multilingual([PLAIN, PLAIN, GERMAN, "荷物がまだ届きません"] * 3)
+    assert not is_multilingual([GERMAN] * 9 + [PLAIN])
+    assert not is_multilingual(["parcel late refund"] * 9)

@@ -7,6 +7,7 @@ from ssokse.corpus.corpus import Corpus, Lesson
 from ssokse.corpus.spellings import commonest_words
 from ssokse.errors import DataError
 from ssokse.progress import counted, log
+from ssokse.settings import Settings
 from ssokse.teacher.teacher import Teacher
 from ssokse.teacher.words import word_vectors
 
@@ -18,14 +19,14 @@ FEW_TEXTS = 8000  # Past this many, spans add nothing.
 SPAN_SHARES = 0.15, 0.6  # Of a document's words.
 
 
-def ask(teacher: Teacher, corpus: Corpus, seed: int, documents: int | None = None) -> Lesson:
-    """The teacher reads `documents` of the corpus's seeded sample; by default, a minute's worth."""
+def ask(teacher: Teacher, corpus: Corpus, settings: Settings) -> Lesson:
+    """The teacher reads the start of the corpus's seeded sample; by default, a minute's worth."""
     if not len(corpus.sample):
         raise DataError("no document holds a usable term; check --language and --min-df")
     if not corpus.has_texts:
         raise DataError("a teacher needs texts, which count vectors and old prepared folders lack")
-    sampled = corpus.sample_texts().to_pylist()
-    spans = _spans(sampled, seed)[: max(FEW_TEXTS - len(sampled), 0)]
+    sampled, documents = corpus.sample_texts().to_pylist(), settings.teacher_documents
+    spans = _spans(sampled, settings.seed)[: max(FEW_TEXTS - len(sampled), 0)]
     texts = (sampled + spans)[:documents]
     tokens = teacher.tokens(texts)
     if documents is None:
@@ -34,7 +35,7 @@ def ask(teacher: Teacher, corpus: Corpus, seed: int, documents: int | None = Non
 
     name = teacher.checkpoint.name
     log.info("Asking %s about %s", name.partition("@")[0], counted(len(tokens), "text"))
-    pieces, vectors = word_vectors(teacher, commonest_words(corpus))
+    pieces, vectors = word_vectors(teacher, commonest_words(corpus), settings.language)
     return Lesson(
         teacher=teacher.checkpoint.digest,
         spans=pa.array(texts[len(sampled) : len(tokens)], pa.large_string()),

@@ -17,16 +17,18 @@ from ssokse.text.analyser import fold, is_unspaced
 from ssokse.text.terms import PIECE, WORD_START, Pieces
 
 MAX_PIECES = 50_000  # 19 MB of a model. A multilingual teacher has five times as many.
+MAX_PIECES_OF_ANY_LANGUAGE = 150_000  # More gained nothing on four languages in two scripts.
 MAX_STEMS = 20_000  # That the teacher reads. A rarer one is only the sum of its pieces.
 WHOLE_PIECE = 5  # Characters. A shorter piece is often just a syllable, and counts for less.
 
 
-def word_vectors(teacher: Teacher, words: Sequence[str]) -> tuple[list[str], Array]:
+def word_vectors(teacher: Teacher, words: Sequence[str], language: str) -> tuple[list[str], Array]:
     """The pieces that suit a corpus, and the vectors of its `words` and then of those pieces.
 
     The words come commonest first, and so do the pieces.
     """
-    ids = _suitable(_inventory(teacher.checkpoint.tokeniser), words)
+    most = MAX_PIECES_OF_ANY_LANGUAGE if language == "none" else MAX_PIECES
+    ids = _suitable(_inventory(teacher.checkpoint.tokeniser), words, most)
     pieces = Pieces(list(ids))
     shares = _shares(words, pieces)
     used = np.unique(shares.indices)
@@ -70,9 +72,9 @@ def _inventory(tokeniser: str) -> dict[str, int]:
     return ids
 
 
-def _suitable(ids: dict[str, int], words: Sequence[str]) -> dict[str, int]:
+def _suitable(ids: dict[str, int], words: Sequence[str], most: int) -> dict[str, int]:
     """The pieces whose runs of letters are likeliest in the corpus's words."""
-    if len(ids) <= MAX_PIECES:
+    if len(ids) <= most:
         return ids
     padded = [WORD_START + word for word in words]
     seen = Counter(run for word in padded for size in (1, 2, 3) for run in _runs(word, size))
@@ -85,11 +87,9 @@ def _suitable(ids: dict[str, int], words: Sequence[str]) -> dict[str, int]:
         return sum(min(seen[run], 3) for run in runs) / len(runs)
 
     scores = np.array([likelihood(piece.removeprefix(PIECE)) for piece in ids])
-    best = np.argsort(-scores, kind="stable")[:MAX_PIECES]
+    best = np.argsort(-scores, kind="stable")[:most]
     items = list(ids.items())
-    return dict(items[place] for place in np.sort(best[scores[best] > 0])) or dict(
-        items[:MAX_PIECES]
-    )
+    return dict(items[place] for place in np.sort(best[scores[best] > 0])) or dict(items[:most])
 
 
 def _runs(letters: str, size: int) -> list[str]:

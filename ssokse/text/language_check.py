@@ -1,4 +1,4 @@
-"""Notice texts that are not in the language which the analyser was made for."""
+"""Notice texts that are in several languages, or not in the one that the analyser was made for."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -18,10 +18,28 @@ _SCRIPTS = {  # In this order, since Japanese has Chinese characters too.
 }
 
 
+def is_multilingual(texts: Sequence[str]) -> bool:
+    votes = _votes(texts, "none")
+    return votes.total() - max(votes.values(), default=0) >= OTHER_SHARE * max(votes.total(), 1)
+
+
 def language_warning(texts: Sequence[str], language: str) -> str | None:
-    """Each text votes for its script, or for the language whose stopwords it has most of."""
     if language == "none":
         return None
+    votes = _votes(texts, language)
+    ours, total = votes.pop(language, 0), min(len(texts), TEXTS)
+    if not votes or votes.total() < OTHER_SHARE * total:
+        return None
+    other, count = votes.most_common(1)[0]
+    mixed = ours + votes.total() - count >= OTHER_SHARE * total
+    advice = "for several languages, pass --language none" if mixed else f"pass --language {other}"
+    return (
+        f"{count / total:.0%} of the texts look {other.title()}, not {language.title()}; {advice}"
+    )
+
+
+def _votes(texts: Sequence[str], language: str) -> Counter[str]:
+    """Each text votes for its script, or for the language whose stopwords it has most of."""
     stopwords = {each: Analyser.for_language(each).stopwords for each in languages()}
     split, votes = Analyser(None, frozenset()).words, Counter[str]()
     for text in texts[:TEXTS]:
@@ -34,12 +52,4 @@ def language_warning(texts: Sequence[str], language: str) -> str | None:
             votes[script] += 1
         elif hits[best] >= 2:
             votes[best if hits[best] > 2 * hits[language] else language] += 1
-    ours, total = votes.pop(language, 0), min(len(texts), TEXTS)
-    if not votes or votes.total() < OTHER_SHARE * total:
-        return None
-    other, count = votes.most_common(1)[0]
-    mixed = ours + votes.total() - count >= OTHER_SHARE * total
-    advice = "for several languages, pass --language none" if mixed else f"pass --language {other}"
-    return (
-        f"{count / total:.0%} of the texts look {other.title()}, not {language.title()}; {advice}"
-    )
+    return votes

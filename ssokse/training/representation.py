@@ -52,7 +52,7 @@ def represent(
         log.warning("Warning: %s", warning)
     lesson = corpus.lesson
     if teacher and not (lesson and lesson.teacher == teacher.checkpoint.digest):
-        lesson = ask(teacher, corpus, settings.seed, settings.teacher_documents)
+        lesson = ask(teacher, corpus, settings)
 
     log.info("Learning the semantic space from %s", counted(corpus.documents, "document"))
     space = fit_space(corpus, settings)

@@ -19,6 +19,7 @@ from ssokse.native.arrays import Array, blocks
 from ssokse.native.sparse import with_values
 from ssokse.settings import Addition, Settings
 from ssokse.text.counter import TermCounter
+from ssokse.text.language_check import TEXTS, is_multilingual
 from ssokse.text.terms import Kind
 from ssokse.training.budget import refine
 from ssokse.training.coherence import coherence
@@ -43,7 +44,9 @@ def fit_space(corpus: Corpus, settings: Settings) -> Space:
         if settings.uses(Addition.TERM_WEIGHTS):
             if corpus.analyser:
                 term_weights[[term.isdigit() for term in corpus.vocabulary]] *= NUMBER_WEIGHT
-            term_weights *= _topicality(corpus, sample, term_weights)
+            # Texts of one language are alike, so each language's filler would pass for topical.
+            if not _is_multilingual(corpus, settings):
+                term_weights *= _topicality(corpus, sample, term_weights)
         return _fit(sample, corpus.counts(), term_weights, settings)
 
 
@@ -126,6 +129,12 @@ def _principal_axes(gram: Array, moments: Array, count: int) -> tuple[Array, Arr
     basis = np.zeros((len(gram), min(count, rank)))
     basis[kept] = whitening @ turn[:, ::-1][:, :count]
     return np.maximum(variances[::-1][:count], 1e-12), basis
+
+
+def _is_multilingual(corpus: Corpus, settings: Settings) -> bool:
+    if settings.language != "none" or not corpus.has_texts:
+        return False
+    return is_multilingual(corpus.sample_texts()[:TEXTS].to_pylist())
 
 
 def _topicality(corpus: Corpus, sample: csr_array, idf: Array) -> Array:
