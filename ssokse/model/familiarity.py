@@ -1,6 +1,7 @@
 """Whether a document is like those of the training corpus, judged by its stems alone.
 
-Two measures, each a mean over the document's words, catch different strangers:
+Two measures, each a mean over the document's distinct stems and its unknown words, catch
+different strangers:
 
 - coverage: how well the corpus knows the words. A small corpus has not met a stranger's.
 - typicality: how common and how topical they are there. A large corpus has met nearly all words.
@@ -35,21 +36,20 @@ class Familiarity:
 
     def measure(self, counts: csr_array, unknown: Array) -> tuple[Array, Array]:
         """(documents, 2) measures, and each document's share of unknown words."""
-        sums = _sums(*parts(counts), self.worth)
+        sums = _sums(*parts(counts)[1:], self.worth)
         words = sums[:, 2] + unknown
         measures = (sums[:, :2] + self.prior[1]) / (words[:, None] + self.prior[0])
         return measures, (unknown / (words + 1)).astype(np.float32)
 
 
 @compiled
-def _sums(counts: Array, columns: Array, starts: Array, worth: Array) -> Array:
+def _sums(columns: Array, starts: Array, worth: Array) -> Array:
     sums = np.empty((len(starts) - 1, 3), np.float32)
     for row in range(len(sums)):
         coverage = typicality = words = np.float32(0)
-        for at in range(starts[row], starts[row + 1]):
-            count, column = counts[at], columns[at]
-            coverage += count * worth[column, 0]
-            typicality += count * worth[column, 1]
-            words += count * worth[column, 2]
+        for column in columns[starts[row] : starts[row + 1]]:
+            coverage += worth[column, 0]
+            typicality += worth[column, 1]
+            words += worth[column, 2]
         sums[row, 0], sums[row, 1], sums[row, 2] = coverage, typicality, words
     return sums

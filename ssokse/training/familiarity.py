@@ -15,9 +15,11 @@ from ssokse.settings import Settings
 from ssokse.text.terms import Kind
 
 # Chosen on held-out training documents, against those of other corpora.
-FALSE_ALARMS = np.array([0.004, 0.008])  # The share of the corpus's own that each measure flags.
+# The shares of the corpus's own that the two measures flag. Most go to the one that tells more:
+FALSE_ALARMS = np.array([0.0105, 0.0035])  # coverage,
+MOST_WORDS = 5000  # or typicality, once a corpus has this many stems and so knows a stranger's.
 KNOWN_FROM = 3  # Documents in which a word is half known,
-TYPICAL_FROM = 0.05  # and the share of all in which it is half typical.
+TYPICAL_FROM = 0.2  # and the share of all in which it is half typical.
 # Of the median document's measure. In a corpus of templates, one new word would be under any cut.
 HIGHEST_CUT = 0.7
 IMAGINED_WORDS = 2.0
@@ -40,7 +42,8 @@ def fit_familiarity(corpus: Corpus, space: Space, settings: Settings) -> Familia
     measures, unknown = _left_out(fitted, corpus.sample, settings.least_frequency(corpus.documents))
     share = max(float(np.quantile(unknown, 0.75)), 1e-6)
     patience = max(np.log(USUAL_FADING) / np.log(share), LEAST_PATIENCE)
-    cuts = np.minimum(_cuts(measures, FALSE_ALARMS), HIGHEST_CUT * np.median(measures, 0))
+    alarms = FALSE_ALARMS if fitted.worth[:, 2].sum() < MOST_WORDS else FALSE_ALARMS[::-1]
+    cuts = np.minimum(_cuts(measures, alarms), HIGHEST_CUT * np.median(measures, 0))
     return replace(fitted, cuts=cuts, patience=float(patience))
 
 
@@ -68,7 +71,7 @@ def _with_worth(familiarity: Familiarity, corpus: Corpus, space: Space) -> Famil
 def _worth(familiarity: Familiarity, frequencies: Array, is_word: Array) -> Array:
     coverage = frequencies / (frequencies + KNOWN_FROM)
     common = frequencies / (frequencies + KNOWN_FROM + TYPICAL_FROM * familiarity.documents)
-    worth = np.column_stack([coverage, common * familiarity.topicality**2, np.ones(len(is_word))])
+    worth = np.column_stack([coverage, common * familiarity.topicality**3, np.ones(len(is_word))])
     return np.asarray(worth * is_word[:, None], np.float32)
 
 
