@@ -26,6 +26,8 @@ from ssokse.training.held_out import HeldOut
 BACKGROUND = 3000  # Documents, at least. A label on 1% of them then shows thirty times.
 USUAL_SLOPE = 1.5  # The penalty flattens logits. This is about the median of fitted slopes.
 LEAST_RECALL = 0.1  # Above a higher cut there are too few examples to bound a share by.
+OVERLAP_POWER = 1.5  # Chosen on held-out training documents, for twelve labels of four corpora.
+LEAST_SEPARATION = 0.1  # A label that was not learnt at all still needs a threshold.
 
 
 def with_background(labelled: pa.Table, labels: LabelSet, corpus: Corpus) -> pa.Table:
@@ -154,10 +156,19 @@ def _estimate(label: int, examples: Array, pool: Array) -> _Estimate:
 
     start = USUAL_SLOPE, -USUAL_SLOPE * np.median(examples)
     slope, intercept = minimize(loss, start, bounds=[(0.5, 4), (-20, 20)]).x.tolist()
-    most = _share_bounds(examples, pool).min()
-    if share_of(slope, intercept) > most:
-        intercept = brentq(lambda each: share_of(slope, each) - most, -500, intercept)
-    return _Estimate(label, examples, pool, slope, intercept, share_of(slope, intercept))
+    most = min(share_of(slope, intercept), _share_bounds(examples, pool).min())
+    share = most * _separation(examples, pool, most) ** OVERLAP_POWER
+    intercept = brentq(lambda each: share_of(slope, each) - share, -500, intercept + 1)
+    return _Estimate(label, examples, pool, slope, intercept, share)
+
+
+def _separation(examples: Array, pool: Array, share: float) -> float:
+    """Gini's coefficient of the examples against the pool's negatives, if `share` are positive.
+
+    Both estimates take the best-scoring documents to be pure, so they run high unless this is 1.
+    """
+    auc = np.searchsorted(np.sort(pool), examples).mean() / len(pool)
+    return float(np.clip((2 * auc - 1) / max(1 - share, 1e-6), LEAST_SEPARATION, 1))
 
 
 def _pass_ratios(examples: Array, pool: Array) -> Array:
