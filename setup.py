@@ -30,6 +30,7 @@ setup(
         f"apache-beam{BEAM}",
         "backports.zstd>=1.2,<2",
         "grpcio>=1.67,<2",
+        "isal>=1.7,<2",
         "jinja2>=3.1,<4",
         "joblib>=1.4,<2",
         "llvmlite>=0.50,<0.51",

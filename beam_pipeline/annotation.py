@@ -11,6 +11,7 @@ from apache_beam.ml.inference.base import RunInference
 
 from beam_pipeline.incremental import carry_over
 from pipeline_options.commands.annotate import Annotate
+from pipeline_options.runners.local import thread_count
 from ssokse.errors import UsageError
 from ssokse.model.model import Model
 from ssokse.options import Rule
@@ -39,8 +40,8 @@ class Plan:
 class Annotation:
     """A command and the model version that it has pinned."""
 
-    def __init__(self, command: Annotate, version: Version, model: Model) -> None:
-        self.command, self.version = command, version
+    def __init__(self, command: Annotate, version: Version, model: Model, local: bool) -> None:
+        self.command, self.version, self.local = command, version, local
         # Fail here what would fail on every worker.
         model.text_analyser()
         model.decisions.threshold_for(command.rule)
@@ -88,14 +89,14 @@ class Annotation:
 
     def scored(self, pipeline: beam.Pipeline, plan: Plan) -> beam.PCollection:
         command, only = self.command, plan.publication.only
-        handler = AnnotationHandler(self.version, command.rule, command.extras)
+        threads = thread_count([piece.unpacked_size for piece in plan.pieces]) if self.local else 1
+        handler = AnnotationHandler(self.version, command.rule, command.extras, threads)
         if only and only.threshold is not None:
-            handler = FocusedHandler(self.version, command.extras, only.label, only.threshold)
-        return (
-            pipeline
-            | "Read" >> ReadDocuments(plan.pieces, command.layout, labelled=False, rows=self.rows)
-            | "Score" >> RunInference(handler)
-        )
+            handler = FocusedHandler(
+                self.version, command.extras, only.label, only.threshold, threads
+            )
+        read = ReadDocuments(plan.pieces, command.layout, False, self.rows, ahead=threads > 1)
+        return pipeline | "Read" >> read | "Score" >> RunInference(handler)
 
     def written(self, scored: beam.PCollection, plan: Plan) -> beam.PCollection:
         return scored | "Write" >> WriteShards(plan.publication.staging)

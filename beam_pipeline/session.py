@@ -16,12 +16,10 @@ from ssokse.progress import bar, log
 from transforms.io.claims import with_settled_labels
 from transforms.io.listing import matches
 from transforms.io.records import Batch
-from transforms.io.sources import Piece, compression_of, find_files, split
+from transforms.io.sources import Piece, find_files, split, unpacked_size
 from transforms.io.storage import File, absolute
 from transforms.read import RECORDS_READ, read_piece
 from transforms.survey import Findings, Standards, survey_here
-
-_COMPRESSION_RATIO = 4  # About what gzip and zstd make of prose.
 
 
 @dataclass(frozen=True)
@@ -85,11 +83,5 @@ def session(command: Command, workers: bool = True, **shared: str | None) -> Ite
         files = find_files(command.input, command.layout, ours=list(folders.values()))
         # A lone file that cannot be split is one worker's job however large it is.
         divisible = workers and len(split(files, command.layout, WORKER_BYTES)) > 1
-        with runner.workers(sum(map(_unpacked_size, files)) if divisible else 0):
+        with runner.workers(sum(map(unpacked_size, files)) if divisible else 0):
             yield Session(command, runner, files)
-
-
-def _unpacked_size(file: File) -> int:
-    if compression_of(file.path):
-        return file.size * _COMPRESSION_RATIO
-    return file.size

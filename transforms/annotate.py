@@ -2,7 +2,9 @@
 
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import chain
 from os import PathLike, fspath
 from typing import Any, NamedTuple
 
@@ -40,7 +42,8 @@ class Scored:
 class AnnotationHandler(ModelHandler[Any, Any, Scorer]):  # type: ignore[misc]
     """For `RunInference`: each Arrow batch with `id` and `text` gives a batch of annotations.
 
-    It pins the version that the model folder points to when it is made.
+    It pins the version that the model folder points to when it is made. With `threads`, it scores
+    that many batches at once.
     """
 
     def __init__(
@@ -48,8 +51,9 @@ class AnnotationHandler(ModelHandler[Any, Any, Scorer]):  # type: ignore[misc]
         model: str | PathLike[str] | versions.Version,
         rule: Rule = Rule(),
         extras: Extras = Extras(),
+        threads: int = 1,
     ) -> None:
-        super().__init__(min_batch_size=1, max_batch_size=1)  # Elements are batches already.
+        super().__init__(min_batch_size=threads, max_batch_size=threads)  # Of Arrow batches.
         if not isinstance(model, versions.Version):
             model = versions.current(absolute(fspath(model)), FILES)
         self.version, self.rule, self.extras = model, rule, extras
@@ -60,12 +64,16 @@ class AnnotationHandler(ModelHandler[Any, Any, Scorer]):  # type: ignore[misc]
     def run_inference(
         self, batch: Sequence[Any], model: Scorer, inference_args: dict[str, Any] | None = None
     ) -> Iterator[Any]:
-        for element in batch:
+        def score(element: Any) -> Scored:
             ours = element if isinstance(element, Batch) else Batch(element)
             texts = ours.documents["text"].fill_null("")
-            scored = Scored(ours, model.annotate(texts, self.rule, self.extras))
-            Metrics.counter("ssokse", "annotated").inc(len(texts))
-            yield scored if ours is element else scored.table()
+            return Scored(ours, model.annotate(texts, self.rule, self.extras))
+
+        with ThreadPoolExecutor(len(batch)) as pool:  # It starts no thread for a lone element.
+            others = pool.map(score, batch[1:])
+            for element, scored in zip(batch, chain([score(batch[0])], others), strict=True):
+                Metrics.counter("ssokse", "annotated").inc(len(scored.batch.documents))
+                yield scored if scored.batch is element else scored.table()
 
     def get_num_bytes(self, batch: Sequence[Any]) -> int:
         # Beam's own way is to pickle the batch.

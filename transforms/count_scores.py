@@ -15,9 +15,9 @@ from transforms.io.storage import FILES
 
 class FocusedHandler(AnnotationHandler):
     def __init__(
-        self, model: versions.Version, extras: Extras, label: str, threshold: float
+        self, model: versions.Version, extras: Extras, label: str, threshold: float, threads: int
     ) -> None:
-        super().__init__(model, extras=extras)
+        super().__init__(model, extras=extras, threads=threads)
         self.focus = Focus(label, threshold)
 
     def load_model(self) -> Scorer:

@@ -10,6 +10,7 @@ from apache_beam.metrics import Metrics
 
 from ssokse.layout import Layout
 from ssokse.native.arrays import blocks
+from ssokse.native.threads import read_ahead
 from transforms.io.parser import Parser
 from transforms.io.reading import read_batches
 from transforms.io.records import Batch, Place
@@ -21,13 +22,21 @@ RECORDS_READ = memoryview(mmap.mmap(-1, 8)).cast("q")
 
 
 class ReadDocuments(beam.PTransform):  # type: ignore[misc]
-    """Only descriptions of pieces are shuffled; documents stay on the worker that read them."""
+    """Only descriptions of pieces are shuffled; documents stay on the worker that read them.
+
+    With `ahead`, a thread of its own reads while the next steps work.
+    """
 
     def __init__(
-        self, pieces: Sequence[Piece], layout: Layout, labelled: bool, rows: int = MAX_ROWS
+        self,
+        pieces: Sequence[Piece],
+        layout: Layout,
+        labelled: bool,
+        rows: int = MAX_ROWS,
+        ahead: bool = False,
     ) -> None:
         super().__init__()
-        self.pieces, self.arguments = pieces, (layout, labelled, rows)
+        self.pieces, self.arguments = pieces, (layout, labelled, rows, ahead)
 
     def expand(self, pipeline: beam.pvalue.PBegin) -> beam.PCollection:
         return pipeline | beam.Create(self.pieces) | beam.FlatMap(_read_counted, *self.arguments)
@@ -44,9 +53,11 @@ def read_piece(
             yield replace(batch, documents=batch.documents[part], rejected=rejected)
 
 
-def _read_counted(piece: Piece, layout: Layout, labelled: bool, rows: int) -> Iterator[Batch]:
-    number = 0
-    for batch in read_piece(piece, layout, labelled, rows):
+def _read_counted(
+    piece: Piece, layout: Layout, labelled: bool, rows: int, ahead: bool
+) -> Iterator[Batch]:
+    number, batches = 0, read_piece(piece, layout, labelled, rows)
+    for batch in read_ahead(batches) if ahead else batches:
         Metrics.counter("ssokse", "read").inc(len(batch.documents) + len(batch.rejected))
         Metrics.counter("ssokse", "rejected").inc(len(batch.rejected))
         yield replace(batch, place=Place(piece, number, False))

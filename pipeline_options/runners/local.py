@@ -11,7 +11,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from typing import NoReturn
@@ -24,6 +24,7 @@ from pipeline_options.runners.signals import STOP_SIGNALS, postponing_stops
 from ssokse.errors import SsokseError
 
 WORKER_BYTES = 16 << 20  # Input that makes one more worker worth its start.
+_MAX_THREADS = 3  # That score one piece. More would wait for the one that reads it.
 # Beam would wait for a dead worker for ever, and only a signal interrupts that wait.
 _WORKER_LOST = signal.SIGUSR1
 
@@ -34,6 +35,11 @@ def worker_count(input_bytes: int) -> int:
     from joblib import cpu_count  # It heeds the CPU affinity and the cgroup's limit.
 
     return int(min(cpu_count(), input_bytes // WORKER_BYTES))
+
+
+def thread_count(piece_bytes: Sequence[int]) -> int:
+    """For each piece. Files that cannot be split may be too few to give each core one."""
+    return min(worker_count(sum(piece_bytes)) // max(len(piece_bytes), 1), _MAX_THREADS) or 1
 
 
 @contextmanager

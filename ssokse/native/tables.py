@@ -9,19 +9,22 @@ from scipy.sparse import csr_array
 
 from ssokse.native.arrays import Array, blocks
 from ssokse.native.compiler import aligned_zeros, compiled
+from ssokse.native.intrinsics import sum_strips
 from ssokse.native.sparse import parts
 
 _LINE = 32  # 16-bit cells in a cache line.
+_WIDE = 192  # The default rank. That many sums fit in the registers of AVX-512.
 
 
 def product(rows: csr_array, table: csr_array | Array) -> Array:
     """`rows @ table` as a dense float32 array."""
-    out = np.zeros((rows.shape[0], table.shape[1]), np.float32)
+    height, width = table.shape
     if isinstance(table, np.ndarray):
-        cells, scales = np.ascontiguousarray(table, np.float32), np.ones(len(table), np.float32)
-        _add_dense_rows(*parts(rows), cells, scales, out)
-    else:
-        _add_sparse_rows(*parts(rows), *parts(table), out)
+        cells = np.pad(table, [(0, 0), (0, -width % _LINE)]) if width % _LINE else table
+        cells, scales = np.ascontiguousarray(cells, np.float32), np.ones(height, np.float32)
+        return np.ascontiguousarray(_sum_rows(*parts(rows), cells, scales)[:, :width])
+    out = np.zeros((rows.shape[0], width), np.float32)
+    _add_sparse_rows(*parts(rows), *parts(table), out)
     return out
 
 
@@ -71,9 +74,7 @@ class PackedTable:
 
     def __call__(self, rows: csr_array) -> Array:
         """`rows @ table`."""
-        out = np.zeros((rows.shape[0], self.cells.shape[1]), np.float32)
-        _add_dense_rows(*parts(rows), self.cells, self.scales, out)
-        return out[:, : self.width]
+        return _sum_rows(*parts(rows), self.cells, self.scales)[:, : self.width]
 
 
 def _dense(rows: csr_array | Array) -> Array:
@@ -92,24 +93,28 @@ def _pack(rows: Array, cells: Array, scales: Array) -> None:
 
 
 @compiled
-def _add_dense_rows(
-    values: Array, columns: Array, starts: Array, cells: Array, scales: Array, out: Array
-) -> None:
-    for row in range(len(out)):
-        total = out[row]
-        at, end = np.int64(starts[row]), np.int64(starts[row + 1])
-        while at + 4 <= end:  # Four table rows at once keep several cache misses in flight.
-            i, j, k, m = columns[at], columns[at + 1], columns[at + 2], columns[at + 3]
-            a, b = values[at] * scales[i], values[at + 1] * scales[j]
-            c, d = values[at + 2] * scales[k], values[at + 3] * scales[m]
-            for n in range(len(total)):
-                total[n] += a * cells[i, n] + b * cells[j, n] + c * cells[k, n] + d * cells[m, n]
-            at += 4
-        for rest in range(at, end):
-            i = columns[rest]
-            a = values[rest] * scales[i]
-            for n in range(len(total)):
-                total[n] += a * cells[i, n]
+def _sum_rows(values: Array, columns: Array, starts: Array, cells: Array, scales: Array) -> Array:
+    """The width of `cells` is a multiple of a line."""
+    count, width = len(starts) - 1, cells.shape[1]
+    out, longest = np.empty((count, width), np.float32), np.diff(starts).max() if count else 0
+    places, weights = np.empty(longest, np.int64), np.empty(longest, np.float32)
+    for row in range(count):
+        first, terms = starts[row], np.int64(starts[row + 1] - starts[row])
+        for n in range(np.uint64(terms)):
+            column = columns[first + n]
+            places[n], weights[n] = column * width, values[first + n] * scales[column]
+        done = 0
+        while done < width:
+            if width - done >= _WIDE:
+                sum_strips(out, row * width + done, cells, places, weights, terms, _WIDE)
+                step = _WIDE
+            else:
+                sum_strips(out, row * width + done, cells, places, weights, terms, _LINE)
+                step = _LINE
+            done += step
+            if done < width:
+                places[:terms] += step
+    return out
 
 
 @compiled

@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ssokse.native.arrays import Array
 from ssokse.native.compiler import aligned_zeros, compiled
-from ssokse.native.intrinsics import bits_equal, eight_bytes, prefetch
+from ssokse.native.intrinsics import bits_equal, eight_bytes, first_bit, prefetch
 from ssokse.text.unspaced import cut_unspaced
 
 NOTHING = 0  # Stands for a chunk that gave no code, so that the loop over chunks needs no branch.
@@ -25,9 +24,11 @@ _SLOT = np.dtype(
     [("head", "u8"), ("tail", "u8"), ("code", "i4"), ("start", "i4"), ("end", "i4")],
     align=True,
 )
-_AHEAD = np.uint64(64)  # Chunks whose slots are fetched together.
+_KEY = np.dtype([("head", "u8"), ("tail", "u8"), ("slot", "u8")])
+_AHEAD = 256  # Chunks whose slots are fetched together.
 MIX = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing: 2⁶⁴ over the golden ratio.
-_LOW_BYTES = np.array([(1 << 8 * n) - 1 for n in range(9)], np.uint64)
+# Of a chunk of n bytes, those in its first eight and in its second.
+_OWN_BYTES = np.tril(np.full((17, 16), 255, np.uint8), -1).view(np.uint64)
 
 
 class Codes(NamedTuple):
@@ -49,7 +50,7 @@ class Scanner:
         text = _blank_separators(np.frombuffer(data, np.uint8)[offsets[0] : offsets[-1]])
         text, offsets = cut_unspaced(text, offsets - offsets[0])
         while True:
-            codes, ends, new = _find_chunks(text, offsets, self._slots, self._room)
+            codes, ends, listed, new = _find_chunks(text, offsets, self._slots, self._room)
             if len(new) <= self._room:
                 break
             # An overfull cache starts again, larger unless it was old chunks that filled it.
@@ -57,10 +58,11 @@ class Scanner:
             self._forget(len(self._slots) * (2 if grow else 1))
         if len(new):
             self._learn(text.tobytes(), new)
-        found = Codes(*_spelt_out(codes, ends, self._slots, self._lists))
+        if len(listed):
+            codes, ends = _spelt_out(codes, ends, listed, self._slots, self._lists)
         if len(self._lists) > 4 * _MAX_SLOTS or len(self._slots) > _MAX_SLOTS:
             self._forget(min(len(self._slots), _MAX_SLOTS))
-        return found
+        return Codes(codes, ends)
 
     def _forget(self, slots: int) -> None:
         self._slots = aligned_zeros(slots, _SLOT)
@@ -110,7 +112,7 @@ def _is_capital(byte: np.uint8) -> np.bool:
 
 
 @compiled
-def _find_edges(text: Array, start: int, end: int, edges: Array) -> np.uint64:
+def _find_edges(text: Array, start: int, end: int, edges: Array) -> int:
     """Fill `edges` with where each chunk starts and ends, and say how many there are."""
     one = np.uint64(1)
     count = inside = np.uint64(0)
@@ -121,89 +123,106 @@ def _find_edges(text: Array, start: int, end: int, edges: Array) -> np.uint64:
         changes, inside = kept ^ (kept << one | inside), kept >> np.uint64(63)
         while changes:
             for _ in range(8):  # Writing a few too many is cheaper than a branch for each.
-                edges[count] = at + np.int64(trailing_zeros(changes))
+                edges[count] = at + first_bit(changes)
                 count += np.uint64(changes != 0)
                 changes &= changes - one
+    return int(np.int64(count))
+
+
+@compiled
+def _hash(text: Array, edges: Array, table: Array, keys: Array) -> None:
+    """A key is its chunk up to 16 bytes; past that, the second half is a hash of the rest."""
+    one, two, eight = np.uint64(1), np.uint64(2), np.uint64(8)
+    shift = np.uint64(64 - first_bit(len(table)))
+    for n in range(np.uint64(len(edges)) // two):
+        start, end = np.uint64(edges[n * two]), np.uint64(edges[n * two + one])
+        size = min(end - start, two * eight)
+        head = eight_bytes(text, start) & _OWN_BYTES[size, 0]
+        tail = eight_bytes(text, start + eight) & _OWN_BYTES[size, 1]
+        at = start + two * eight
+        while at < end:
+            tail = (tail ^ (tail >> np.uint64(29))) * MIX
+            tail = (tail ^ (tail >> np.uint64(32))) * MIX
+            tail ^= eight_bytes(text, at) & _OWN_BYTES[min(end - at, eight), 0]
+            at += eight
+        slot = (head + tail * MIX) * MIX >> shift
+        keys[n].head, keys[n].tail, keys[n].slot = head, tail, slot
+        prefetch(table, slot)  # Ask for many slots at once, since each may miss the cache.
+
+
+@compiled
+def _look_up(keys: Array, table: Array, codes: Array, others: Array) -> np.uint64:
+    """Give each key the code in its first slot, and list the others that need more than that."""
+    count = np.uint64(0)
+    for n in range(np.uint64(len(keys))):
+        key = keys[n]
+        slot = table[key.slot]
+        codes[n], others[count] = slot.code, n
+        count += np.uint64(((slot.head ^ key.head) | (slot.tail ^ key.tail) != 0) | (slot.code < 0))
     return count
 
 
 @compiled
-def _key(text: Array, start: np.uint64, end: np.uint64) -> tuple[np.uint64, np.uint64]:
-    """The chunk itself up to 16 bytes; past that, the second half is a hash of the rest."""
-    eight = np.uint64(8)
-    size = min(end - start, eight)
-    head, at = eight_bytes(text, start) & _LOW_BYTES[size], start + size
-    size = min(end - at, eight)
-    tail, at = eight_bytes(text, at) & _LOW_BYTES[size], at + size
-    while at < end:
-        size = min(end - at, eight)
-        tail = (tail ^ (tail >> np.uint64(29))) * MIX
-        tail = (tail ^ (tail >> np.uint64(32))) * MIX
-        tail, at = tail ^ (eight_bytes(text, at) & _LOW_BYTES[size]), at + size
-    return head, tail
-
-
-@compiled
 def _find_chunks(text: Array, offsets: Array, table: Array, room: int) -> tuple[Array, ...]:
-    """A code for each chunk, where each text's codes end, and (slot, start, end) of new chunks.
+    """Codes, where each text's end, the places of those to spell out, and the new chunks.
 
-    The code is the chunk's own, if it has one; or ~slot, if it has several or is new. With one new
-    chunk more than `room`, it stops early.
+    A chunk's code is its own, if it has one; or ~slot, if it has several or is new. A new chunk is
+    (slot, start, end). With one more of them than `room`, it stops early.
     """
-    codes = np.empty(len(text) // 2 + len(offsets), np.int32)
-    ends = np.empty(len(offsets) - 1, np.int64)
-    new = np.empty((min(room + 1, len(codes)), 3), np.int64)
+    most = len(text) // 2 + len(offsets)
+    codes, listed = np.empty(most, np.int32), np.empty(most, np.int32)
+    ends, new = np.empty(len(offsets) - 1, np.int64), np.empty((min(room + 1, most), 3), np.int64)
     edges = np.empty(np.diff(offsets).max() + 16 if len(ends) else 0, np.uint32)
-    keys = np.empty((_AHEAD, 3), np.uint64)
-    one, two = np.uint64(1), np.uint64(2)  # Unsigned indices skip Numba's wraparound check.
-    mask, found, unseen = np.uint64(len(table) - 1), np.uint64(0), 0
+    keys, others = np.empty(_AHEAD, _KEY), np.empty(_AHEAD, np.int64)
+    found = unseen = lists = 0
     for row in range(len(ends)):
-        chunks = _find_edges(text, offsets[row], offsets[row + 1], edges) // two
-        for first in range(np.uint64(0), chunks, _AHEAD):
+        chunks = _find_edges(text, offsets[row], offsets[row + 1], edges) // 2
+        for first in range(0, chunks, _AHEAD):
             size = min(chunks - first, _AHEAD)
-            for n in range(size):  # Ask for many slots at once, since each may miss the cache.
-                head, tail = _key(text, edges[(first + n) * two], edges[(first + n) * two + one])
-                mixed = ((head ^ (head >> np.uint64(29))) + tail * MIX) * MIX
-                slot = (mixed >> np.uint64(36)) & mask
-                keys[n, 0], keys[n, 1], keys[n, 2] = head, tail, slot
-                prefetch(table, slot)
-            for n in range(size):
-                head, tail, slot = keys[n, 0], keys[n, 1], keys[n, 2]
-                while (table[slot].head ^ head) | (table[slot].tail ^ tail):
-                    if table[slot].head:
-                        slot = (slot + one) & mask
-                        continue
+            _hash(text, edges[2 * first : 2 * (first + size)], table, keys)
+            for other in range(_look_up(keys[:size], table, codes[found:], others)):
+                n = others[other]
+                head, tail, slot = keys[n].head, keys[n].tail, np.int64(keys[n].slot)
+                while table[slot].head and (table[slot].head, table[slot].tail) != (head, tail):
+                    slot = (slot + 1) & (len(table) - 1)
+                if not table[slot].head:
                     table[slot].head, table[slot].tail, table[slot].code = head, tail, ~slot
-                    edge = (first + n) * two
-                    new[unseen, 0], new[unseen, 1:] = slot, edges[edge : edge + two]
+                    edge = 2 * (first + n)
+                    new[unseen, 0], new[unseen, 1], new[unseen, 2] = (
+                        slot,
+                        edges[edge],
+                        edges[edge + 1],
+                    )
                     unseen += 1
                     if unseen > room:
-                        return codes, ends, new
-                codes[found + n] = table[slot].code
+                        return codes, ends, listed, new
+                codes[found + n], listed[lists] = table[slot].code, found + n
+                lists += table[slot].code < 0
             found += size
         ends[row] = found
-    return codes[:found], ends, new[:unseen]
+    return codes[:found], ends, listed[:lists], new[:unseen]
 
 
 @compiled
-def _spelt_out(codes: Array, ends: Array, table: Array, lists: Array) -> tuple[Array, Array]:
-    """The same, with each ~slot replaced by that chunk's codes."""
-    size, listed = len(codes), False
-    for code in codes:
-        if code < 0:
-            size, listed = size + table[~code].end - table[~code].start, True
-    if not listed:
-        return codes, ends
-    out, new_ends = np.empty(size, np.int32), np.empty_like(ends)
-    done, place = 0, np.uint64(0)
-    for row in range(len(ends)):
-        for code in codes[done : ends[row]]:
-            if code >= 0:
-                out[place] = code
-                place += np.uint64(1)
-            else:
-                for at in range(table[~code].start, table[~code].end):
-                    out[place] = lists[at]
-                    place += np.uint64(1)
-        done, new_ends[row] = ends[row], place
-    return out[:place], new_ends
+def _spelt_out(
+    codes: Array, ends: Array, listed: Array, table: Array, lists: Array
+) -> tuple[Array, Array]:
+    """The same, with the ~slot at each listed place replaced by that chunk's codes."""
+    added = np.zeros(len(listed) + 1, np.int64)  # Before each of them.
+    for n, place in enumerate(listed):
+        added[n + 1] = added[n] + table[~codes[place]].end - table[~codes[place]].start - 1
+    out, done = np.empty(len(codes) + added[-1], np.int32), 0
+    for n, place in enumerate(listed):
+        slot = table[~codes[place]]
+        _copy(codes, done, place, out, done + added[n])
+        _copy(lists, slot.start, slot.end, out, place + added[n])
+        done = place + 1
+    _copy(codes, done, len(codes), out, done + added[-1])
+    return out, ends + added[np.searchsorted(listed, ends)]
+
+
+@compiled
+def _copy(source: Array, start: int, end: int, target: Array, to: int) -> None:
+    """Numba's own assignment of a slice is several times slower."""
+    for n in range(np.uint64(end - start)):
+        target[np.uint64(to) + n] = source[np.uint64(start) + n]

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 from backports import zstd
+from isal import igzip, isal_zlib
 
 from ssokse.errors import DataError
 from ssokse.layout import Format, Layout
@@ -35,6 +36,14 @@ _SIGNATURES = {
     rb"Obj\x01|ORC[\0-\x1f]|ARROW1\0": "Avro, ORC or Arrow; convert it to Parquet",
 }
 _SIGNATURE = re.compile(b"|".join(b"(%b)" % each for each in _SIGNATURES)).match
+_FAILURES: tuple[type[Exception], ...] = (
+    OSError,
+    EOFError,
+    isal_zlib.error,
+    lzma.LZMAError,
+    zstd.ZstdError,
+    pa.ArrowException,
+)
 _OWN_SIGNATURE = {Format.PARQUET: b"PAR1", Format.XLSX: b"PK"}
 
 
@@ -54,7 +63,7 @@ def opened(file: File, layout: Layout, start: int, end: int | None) -> Iterator[
                 yield io.BufferedReader(stream)  # type: ignore[type-var]
     except UnicodeError:
         raise DataError(f"{file.path}: {undecodable(layout.encoding)}") from None
-    except (OSError, EOFError, lzma.LZMAError, zstd.ZstdError, pa.ArrowException) as error:
+    except _FAILURES as error:
         cause = " ".join(str(error).split())
         damaged = "" if getattr(error, "errno", None) else ", which may be truncated or damaged"
         raise DataError(f"cannot read {file.path}{damaged}: {cause}") from None
@@ -110,4 +119,4 @@ def _decompressed(stream: BinaryIO, compression: str) -> Any:
     if compression == "zstd":
         window = {zstd.DecompressionParameter.window_log_max: ZSTD_WINDOW_LOG}
         return zstd.ZstdFile(stream, options=window)  # type: ignore[arg-type]
-    return pa.CompressedInputStream(stream, compression)
+    return igzip.IGzipFile(fileobj=stream)  # type: ignore[no-untyped-call]

@@ -14,6 +14,7 @@ from transforms.io.listing import matches
 from transforms.io.storage import FILES, File, absolute, is_local
 
 PIECE_BYTES = 32 << 20
+COMPRESSION_RATIO = 4  # About what gzip and zstd make of prose.
 FILES_A_PIECE = 1000
 SMALL_FILE_BYTES = 256 << 10  # Below this, a shard of its own costs more than the file's text.
 # A shard is kept or scored again as a whole, so a few small files do better with one each.
@@ -64,6 +65,14 @@ class Piece:
     @property
     def size(self) -> int:
         return (self.end or sum(file.size for file in self.files)) - self.start
+
+    @property
+    def unpacked_size(self) -> int:
+        return self.size if self.end else sum(map(unpacked_size, self.files))
+
+
+def unpacked_size(file: File) -> int:
+    return file.size * (COMPRESSION_RATIO if compression_of(file.path) else 1)
 
 
 def compression_of(path: str) -> str | None:

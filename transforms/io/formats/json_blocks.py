@@ -1,4 +1,4 @@
-"""A block of JSON Lines: Arrow parses it whole, and `json` takes any block that is unusual."""
+"""A block of JSON Lines: parsed whole into columns, or by `json` if it is unusual."""
 
 import json
 import re
@@ -18,6 +18,7 @@ from transforms.io import json_members, json_text
 from transforms.io.columns import Columns, from_columns, partition_columns, positional_ids
 from transforms.io.fields import ABSENT, look_up, look_up_column, outer_names, value_of
 from transforms.io.formats.json_shapes import BLANK, MAX_DEPTH, OBJECT, TOO_DEEP, line_kinds
+from transforms.io.formats.json_strings import string_table
 from transforms.io.parser import Parser
 from transforms.io.records import WHOLE_RECORD, Batch, Problem, Row, undecodable
 
@@ -41,7 +42,11 @@ class BlockReader:
     def read(self, block: bytes, bounds: Array, positions: Array) -> Iterator[Batch]:
         kinds = line_kinds(np.frombuffer(block, np.uint8), bounds)
         lines = np.flatnonzero(kinds != BLANK)
-        if len(lines) and kinds.max() == OBJECT and (columns := self._columns(block, len(lines))):
+        if (
+            len(lines)
+            and kinds.max() == OBJECT
+            and (columns := self._columns(block, bounds[lines]))
+        ):
             self.sound_block = block
             if not self.parser.layout.keep_all_fields:
                 return from_columns(columns, self.parser, positions[lines])
@@ -57,13 +62,15 @@ class BlockReader:
         ]
         return self.parser.from_rows(self._rows([x for x in parsed if x.value is not ABSENT]))
 
-    def _columns(self, block: bytes, count: int) -> Columns | None:
+    def _columns(self, block: bytes, starts: Array) -> Columns | None:
         """The wanted fields that occur, or None unless Arrow is sure to read what `json` would."""
-        parser = self.parser
-        table = self._parsed(block)
+        parser, count = self.parser, len(starts)
+        if not _is_utf8(block):  # Neither parser checks the fields that it skips.
+            return None
+        table = self._parsed(block, starts)
         if table is None and self.cut_out != self.only_kept:
             self.cut_out = self.only_kept
-            table = self._parsed(block)
+            table = self._parsed(block, starts)
         if table is None or len(table) != count or table.column(0).num_chunks != 1:
             return None
         everything = {name: table[name].chunk(0) for name in table.schema.names}
@@ -97,19 +104,22 @@ class BlockReader:
     def _arrow_fields(self) -> list[str]:
         return [name for name in self.parser.fields if name not in self.cut_out]
 
-    def _parsed(self, block: bytes) -> pa.Table | None:
-        parser = self.parser
-        types = dict.fromkeys(self._arrow_fields, pa.string())
+    def _parsed(self, block: bytes, starts: Array) -> pa.Table | None:
+        parser, names = self.parser, self._arrow_fields
+        if not any("." in name for name in names):
+            numbers = {parser.id_field}.difference(parser.layout.keep_field)  # Kept, it is no text.
+            table = string_table(block, starts, names, numbers)
+            if table and all(table[name].null_count == len(table) for name in parser.label_fields):
+                return table
+        types = dict.fromkeys(names, pa.string())
         types |= dict.fromkeys(parser.label_fields, LABEL_LIST)
         sizes = pa.json.ReadOptions(use_threads=False, block_size=len(block) + 1)
         for _ in self.id_types:
             schema = _schema(types | {parser.id_field: self.id_types[0]}, block)
             rules = pa.json.ParseOptions(schema, unexpected_field_behavior="ignore")
             try:
-                if not block.isascii():
-                    block.decode()  # Arrow does not check the fields that it skips.
                 return pa.json.read_json(pa.BufferReader(block), sizes, rules)
-            except (pa.ArrowInvalid, UnicodeError):
+            except pa.ArrowInvalid:
                 self.id_types.reverse()
         return None
 
@@ -230,6 +240,13 @@ class _Line(NamedTuple):
     position: int
     text: bytes
     value: Any
+
+
+def _is_utf8(block: bytes) -> bool:
+    try:
+        return block.isascii() or bool(block.decode())
+    except UnicodeError:
+        return False
 
 
 def _key(name: str) -> bytes:

@@ -1,29 +1,27 @@
 """Where the lines of a block of JSON Lines are, and their shape, without parsing them."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ssokse.native.arrays import Array
 from ssokse.native.compiler import compiled
-from ssokse.native.intrinsics import bits_equal
+from ssokse.native.intrinsics import VECTOR, bits_equal, first_bit
 
 MAX_DEPTH = 200  # Parsers recurse, and would overflow their stack some way beyond this.
 BLANK, OBJECT, OTHER, TOO_DEEP = range(4)  # Kinds of line, as numbers for a compiled loop.
 _TAB, _NEWLINE, _RETURN, _SPACE, _QUOTE, _BACKSLASH, _OPEN, _CLOSE = b'\t\n\r "\\{}'
 _TO_BRACE = 0x20  # Setting this bit turns [ and ] into { and }.
-_VECTOR = 64  # Bytes that `bits_equal` compares at once.
 
 
 @compiled
 def line_bounds(data: Array) -> Array:
     """Where each line starts, then where the last ends."""
     bounds, last = [0], len(data) - 1
-    for at in range(0, last - _VECTOR + 1, _VECTOR):
+    for at in range(0, last - VECTOR + 1, VECTOR):
         newlines = bits_equal(data, at, _NEWLINE)
         while newlines:
-            bounds.append(at + int(np.int64(trailing_zeros(newlines))) + 1)
+            bounds.append(at + first_bit(newlines) + 1)
             newlines &= newlines - np.uint64(1)  # Clears the lowest bit that is set.
-    for at in range(last - last % _VECTOR, last):
+    for at in range(last - last % VECTOR, last):
         if data[at] == _NEWLINE:
             bounds.append(at + 1)
     bounds.append(len(data))

@@ -10,7 +10,7 @@ from ssokse.errors import DataError
 from transforms.io.formats import json_values
 from transforms.io.formats.json_blocks import BlockReader
 from transforms.io.formats.json_shapes import line_bounds
-from transforms.io.formats.lines import skip_line, text_lines
+from transforms.io.formats.lines import Lines, skip_line
 from transforms.io.opening import head_text
 from transforms.io.parser import Parser
 from transforms.io.records import BATCH_BYTES, MAX_RECORD_BYTES, TOO_LONG, Batch, Problem
@@ -36,7 +36,7 @@ def read(stream: BinaryIO, parser: Parser, start: int, end: int | None) -> Itera
     elif parser.layout.utf8:
         blocks = _blocks(stream, parser.file, start, end)
     else:
-        blocks = _gathered(text_lines(stream, parser))
+        blocks = _gathered(Lines(stream, parser))
 
     reader, row = BlockReader(parser), 1
     for offset, block in blocks:

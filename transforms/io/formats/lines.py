@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
 from ssokse.errors import DataError
 from ssokse.layout import Layout
@@ -29,16 +29,47 @@ def skip_line(stream: BinaryIO | io.TextIOWrapper, where: str) -> int:
     return skipped
 
 
-def text_lines(stream: BinaryIO, parser: Parser) -> Iterator[str | None]:
+class Lines:
     """Each line with its ending; None for one that is too long."""
-    text = decoded(stream, parser.layout)
-    for row, line in enumerate(iter(lambda: text.readline(MAX_RECORD_BYTES + 1), ""), 1):
+
+    def __init__(self, stream: BinaryIO, parser: Parser) -> None:
+        self._text, self._file = decoded(stream, parser.layout), parser.file
+        self._held, self._left, self._number = io.StringIO(), 0, 0
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> str | None:
+        line = self._held.readline() if self._left else ""
+        self._left -= len(line)
+        if not line.endswith(("\n", "\r")):
+            line += self._text.readline(max(MAX_RECORD_BYTES + 1 - len(line), 0))
+        if not line:
+            raise StopIteration
+        self._number += 1
         if len(line) <= MAX_RECORD_BYTES:
-            yield line
-            continue
+            return line
         if line[-1] not in "\r\n":
-            skip_line(text, f"{parser.file}, row {row}")
-        yield None
+            skip_line(self._text, f"{self._file}, row {self._number}")
+        return None
+
+    @property
+    def rereading(self) -> bool:
+        """Whether the next line is from text that was put back."""
+        return self._left > 0
+
+    def read_block(self) -> str:
+        """A batch's worth of text, which may end within a line."""
+        block = self._held.read() + self._text.read(BATCH_BYTES)
+        if block.endswith("\r"):  # Its newline may follow.
+            block += self._text.readline(BATCH_BYTES)
+        self._left, self._number = 0, self._number + block.count("\n")
+        return block
+
+    def put_back(self, text: str) -> None:
+        """The end of the last block."""
+        self._held, self._left = io.StringIO(text, newline=""), len(text)
+        self._number -= text.count("\n")
 
 
 def with_standard_names(parser: Parser) -> Parser:
@@ -60,7 +91,7 @@ def read(stream: BinaryIO, parser: Parser) -> Iterator[Batch]:
 
 
 def _rows(stream: BinaryIO, parser: Parser) -> Iterator[Row]:
-    for row, line in enumerate(text_lines(stream, parser), 1):
+    for row, line in enumerate(Lines(stream, parser), 1):
         if line is None:
             yield row, Problem(TOO_LONG, labelled=True)
         elif LABEL_PREFIX in line and (labels := _LABEL.findall(line)):

@@ -1,14 +1,21 @@
 """Rows of cells under a header, whether a CSV file or a workbook held them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice
-from typing import NamedTuple
+from functools import reduce
+from itertools import chain, groupby, islice
+from typing import NamedTuple, cast
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ssokse.errors import DataError
 from ssokse.layout import Format
+from ssokse.native.arrays import Array
 from transforms.io.cells import from_cell
+from transforms.io.columns import Columns, from_columns
 from transforms.io.fields import plain
 from transforms.io.formats.lines import with_standard_names
 from transforms.io.parser import Parser
@@ -21,6 +28,22 @@ LONGEST_NAME = 100  # Characters. A longer cell is no column's name.
 _PROSE = re.compile(r" [^\s;\[]+ [^;]+").fullmatch  # Several words, after a space.
 
 Cells = tuple[int, list[str] | Problem]  # With the row's number, as a spreadsheet shows it.
+
+
+class Block(NamedTuple):
+    """Many rows, each with all its cells."""
+
+    first_row: int
+    columns: list[pa.Array]
+
+    def rows(self) -> Iterator[Cells]:
+        cells = zip(*(column.to_pylist() for column in self.columns), strict=True)
+        return enumerate(map(list, cells), self.first_row)
+
+
+class _Records(NamedTuple):
+    columns: Columns
+    positions: Array
 
 
 def find_header(top: Sequence[Sequence[str]], parser: Parser) -> tuple[int, int]:
@@ -54,9 +77,9 @@ def no_header(first: Sequence[str], parser: Parser) -> DataError:
     )
 
 
-def read(rows: Iterator[Cells], parser: Parser) -> Iterator[Batch]:
-    """`rows` starts with the header."""
-    number, header = next(rows)
+def read(rows: Iterator[Cells | Block], parser: Parser) -> Iterator[Batch]:
+    """`rows` starts with the header, and has no block among its top rows."""
+    (number, header), *top = cast(list[Cells], list(islice(rows, HEADER_SEARCH + 1)))
     if isinstance(header, Problem):
         raise DataError(f"{parser.file}, row {number}: {header.reason}")
     named = parser.named_fields
@@ -67,22 +90,35 @@ def read(rows: Iterator[Cells], parser: Parser) -> Iterator[Batch]:
     table = _Table(header, parser)
     # A sheet has a text and labels, under its own names for them.
     found = named if parser.sheet else named.intersection(table.places)
-    for batch in parser.from_rows(_records(rows, table)):
+    habits = _Habits.of([x for _, x in top if isinstance(x, list) and any(x)], table)
+    records = _records(chain(top, rows), table, habits)
+    for batch in _batches(records, parser):
         yield replace(batch, found=batch.found | found)
 
 
-def _records(rows: Iterator[Cells], table: "_Table") -> Iterator[Row]:
-    top = list(islice(rows, HEADER_SEARCH))
-    habits = _Habits.of(
-        [cells for _, cells in top if isinstance(cells, list) and any(cells)], table
-    )
-    for number, cells in chain(top, rows):
-        if isinstance(cells, Problem):
-            yield number, cells._replace(labelled=bool(table.label_places))
-        elif table.is_header(cells):  # Files that were joined may order their columns differently.
-            table = _Table(cells, table.parser)
-        elif not table.is_blank(cells) and (record := table.record(cells, habits)):
-            yield number, record
+def _batches(records: Iterator[Row | _Records], parser: Parser) -> Iterator[Batch]:
+    for in_columns, run in groupby(records, lambda each: isinstance(each, _Records)):
+        if in_columns:
+            for columns, positions in cast(Iterator[_Records], run):
+                yield from from_columns(columns, parser, positions)
+        else:
+            yield from parser.from_rows(cast(Iterator[Row], run))
+
+
+def _records(
+    rows: Iterable[Cells | Block], table: "_Table", habits: "_Habits"
+) -> Iterator[Row | _Records]:
+    for each in rows:
+        if isinstance(each, Block) and (whole := table.records(each)):
+            yield whole
+            continue
+        for number, cells in each.rows() if isinstance(each, Block) else [each]:
+            if isinstance(cells, Problem):
+                yield number, cells._replace(labelled=bool(table.label_places))
+            elif table.is_header(cells):  # Joined files may order their columns differently.
+                table = _Table(cells, table.parser)
+            elif not table.is_blank(cells) and (record := table.record(cells, habits)):
+                yield number, record
 
 
 class _Habits(NamedTuple):
@@ -179,6 +215,29 @@ class _Table:
             if parser.labelled and not any(cells[n].strip() for n in self.label_places):
                 return None  # An unfilled row is only a copy of a document in the corpus.
         return record
+
+    def records(self, block: Block) -> _Records | None:
+        """What `record` gives for each row, or None if a row needs a look of its own."""
+        parser, cells = self.parser, block.columns
+        if parser.labelled or parser.sheet or parser.layout.keep_all_fields:
+            return None
+        if len(cells) != self.length:
+            return None
+        short = [pc.less(pc.binary_length(column), LONGEST_NAME) for column in cells]
+        blank = (pc.or_(pc.equal(column, ""), pc.utf8_is_space(column)) for column in cells)
+        suspects = set(np.flatnonzero(reduce(pc.and_, blank)).tolist())
+        name = parser.layout.text_field[0].strip()
+        for column, rows in zip(cells, map(np.flatnonzero, short), strict=True):
+            named = pc.match_substring(column.take(rows), name, ignore_case=True)
+            suspects.update(rows[named.to_numpy(False)].tolist())
+        for row in suspects:
+            own = [column[row].as_py() for column in cells]
+            if self.is_header(own) or self.is_blank(own):
+                return None
+        columns = {name: cells[place] for name, place in self.places.items()}
+        if (ids := columns.get(parser.id_field)) is not None:
+            columns[parser.id_field] = pc.if_else(pc.equal(ids, ""), None, ids)
+        return _Records(columns, block.first_row + np.arange(len(cells[0])))
 
     def _every_column(self, header: list[str]) -> dict[str, int]:
         names = [cell.strip() or f"column_{n}" for n, cell in enumerate(header[: self.width], 1)]
