@@ -61,9 +61,12 @@ def prepare(
         raise DataError(NO_LABELS)
 
     least = settings.least_frequency(counts["documents"])
-    with tempfile.TemporaryDirectory(prefix="ssokse-") as local:
-        chosen = _build_vocabulary(job, totals, least, settings.max_terms, local)
-        copy_transform(local, folder)
+    if known:  # tf.Transform builds a vocabulary but cannot extend one.
+        chosen = cut_vocabulary(totals, least, settings.max_terms)
+    else:
+        with tempfile.TemporaryDirectory(prefix="ssokse-") as local:
+            chosen = _build_vocabulary(job, totals, least, settings.max_terms, local)
+            copy_transform(local, folder)
     terms = extend_vocabulary(known, chosen, settings.max_terms)
     _save_table(terms, f"{folder}/{VOCABULARY}")
 

@@ -35,6 +35,8 @@ def set_up() -> None:
 
     gc.set_threshold(200_000, 50, 100)  # By default, collecting is a quarter of the start-up.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # Idle threads would spin for 0.1 s.
+    # TensorFlow loads a Keras that we never use. The older one saves a second of imports.
+    os.environ.setdefault("TF_USE_LEGACY_KERAS", "1")
     if sys.platform == "linux":
         # Beam works off the main thread, whose own heap glibc would give back to the kernel
         # after each batch, and then fault in again.

@@ -56,3 +56,12 @@ def test_a_prepared_folder_of_format_1_still_trains(cli, tmp_path):
     assert set(read_index(str(folder)).corpus().vocabulary) <= set(trained.model_.vocabulary)
     assert trained.score(texts(TEST), labels(TEST)) > 0.5
     assert files_in(folder) == before
+
+
+def test_buckets_sorted_in_several_passes_equal_those_sorted_in_one(prepare, monkeypatch):
+    monkeypatch.setattr("ssokse.corpus.vectors.BUCKET_SIZE", 20)
+    at_once = list(prepare().unlabelled())
+    monkeypatch.setattr("transforms.write_buckets.FAN_OUT", 2)
+    monkeypatch.setattr("transforms.write_buckets.RUN_BYTES", 1)
+    assert len(at_once) > 8
+    assert list(prepare().unlabelled()) == at_once

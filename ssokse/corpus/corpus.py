@@ -124,6 +124,8 @@ def from_memory(
         terms = pa.table([columns, frequencies, columns], schema=TOTALS)
     table = vectors.vectors(counts, unknown, *labels, texts, settings.seed, analyser)
     count = vectors.bucket_count(labels[0].null_count)
-    labelled, *rest = (vectors.in_order([part]) for part in vectors.buckets(table, count))
+    labelled, *rest = (
+        vectors.in_order([part]) for part in vectors.buckets(table, count, range(count))
+    )
     sample = vectors.sample([table])
     return Corpus(analyser, terms, len(table), sample, labelled, rest.__iter__)

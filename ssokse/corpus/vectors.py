@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -178,12 +179,15 @@ def bucket_count(unlabelled: int) -> int:
     return 1 + -(-unlabelled // BUCKET_SIZE)
 
 
-def buckets(table: pa.Table, count: int) -> list[pa.Table]:
-    """Bucket 0 takes the labelled vectors. The others share out the rest by key, without texts."""
+def buckets(table: pa.Table, count: int, firsts: Sequence[int]) -> list[pa.Table]:
+    """The vectors of each range of buckets that starts at one of `firsts`.
+
+    Bucket 0 takes the labelled vectors. The others share out the rest by key, without texts.
+    """
     by_key = 1 + table["key"].to_numpy() % np.uint64(max(count - 1, 1))
     bucket = np.where(pc.is_valid(table["labels"]).to_numpy(), 0, by_key)
     order = np.argsort(bucket, kind="stable")
-    bounds = np.searchsorted(bucket[order], np.arange(count + 1))
+    bounds = np.searchsorted(bucket[order], [*firsts, count])
     texts = pc.if_else(pc.is_valid(table["labels"]), table["text"], None)
     table = table.set_column(SCHEMA.get_field_index("text"), "text", texts).take(order)
-    return [table[bounds[n] : bounds[n + 1]] for n in range(count)]
+    return [table[start:end] for start, end in pairwise(bounds)]

@@ -36,7 +36,7 @@ _SIGNATURES = {
     rb"Obj\x01|ORC[\0-\x1f]|ARROW1\0": "Avro, ORC or Arrow; convert it to Parquet",
 }
 _SIGNATURE = re.compile(b"|".join(b"(%b)" % each for each in _SIGNATURES)).match
-_FAILURES: tuple[type[Exception], ...] = (
+_FAILURES: Any = (
     OSError,
     EOFError,
     isal_zlib.error,
