@@ -35,7 +35,7 @@ class WriteBuckets(beam.PTransform):  # type: ignore[misc]
         folder, count = self.folder, self.count
         ranges = _divided(range(count))
         runs = beam.pvalue.AsList(tables | beam.Map(_write_run, ranges, folder, count))
-        shares = tables.pipeline | beam.Create(enumerate(ranges)) | beam.MapTuple(_share, runs)
+        shares = tables.pipeline | beam.Create(enumerate(ranges)) | beam.Map(_share, runs)
         while len(ranges[0]) > 1:
             shares |= f"Divide{len(ranges[0])}" >> beam.FlatMap(_divide, folder, count)
             shares |= f"Spread{len(ranges[0])}" >> beam.Reshuffle()
@@ -60,8 +60,8 @@ class _Share:
         return (FILES.read_table(run, self.part) for run in self.runs)
 
 
-def _share(part: int, buckets: range, runs: Iterable[str]) -> _Share:
-    return _Share(part, buckets, list(runs))
+def _share(numbered: tuple[int, range], runs: Iterable[str]) -> _Share:
+    return _Share(*numbered, list(runs))
 
 
 def _divided(buckets: range) -> list[range]:

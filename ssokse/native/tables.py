@@ -84,10 +84,11 @@ def _dense(rows: csr_array | Array) -> Array:
 @compiled
 def _pack(rows: Array, cells: Array, scales: Array) -> None:
     for row in range(len(rows)):
-        largest = np.float32(1e-20)
+        largest = np.float32(0)
         for value in rows[row]:
             largest = max(largest, abs(value))
-        scales[row] = scale = largest / np.float32(32767)
+        scales[row] = largest / np.float32(32767)
+        scale = max(scales[row], np.float32(1e-30))
         for column in range(rows.shape[1]):
             cells[row, column] = np.rint(rows[row, column] / scale)
 
@@ -99,10 +100,11 @@ def _sum_rows(values: Array, columns: Array, starts: Array, cells: Array, scales
     out, longest = np.empty((count, width), np.float32), np.diff(starts).max() if count else 0
     places, weights = np.empty(longest, np.int64), np.empty(longest, np.float32)
     for row in range(count):
-        first, terms = starts[row], np.int64(starts[row + 1] - starts[row])
-        for n in range(np.uint64(terms)):
-            column = columns[first + n]
-            places[n], weights[n] = column * width, values[first + n] * scales[column]
+        terms = np.uint64(0)
+        for at in range(starts[row], starts[row + 1]):
+            column = columns[at]
+            places[terms], weights[terms] = column * width, values[at] * scales[column]
+            terms += np.uint64(scales[column] != 0)  # Many terms have no part in some table.
         done = 0
         while done < width:
             if width - done >= _WIDE:

@@ -12,11 +12,12 @@ from ssokse.native.compiler import compiled
 from ssokse.text import terms
 from ssokse.text.analyser import Analyser, is_unspaced
 from ssokse.text.pairs import PairTable
-from ssokse.text.scanner import NOTHING, Codes, Scanner
+from ssokse.text.scanner import NOTHING, UNKNOWN, Codes, Scanner
+from ssokse.text.serials import NO_FILTER, digit_filter
 from ssokse.text.terms import SMALL, START, Kind, Pieces
 
 # A term's code is its column plus FIRST. The codes below are bins, which never enter a row.
-UNKNOWN, FIRST = NOTHING + 1, NOTHING + 2
+FIRST = UNKNOWN + 1
 
 
 class TermCounter:
@@ -29,12 +30,20 @@ class TermCounter:
         self._pieces = Pieces([vocabulary[n] for n in np.flatnonzero(kinds == Kind.PIECE).tolist()])
         self._has_subwords = Kind.SUBWORD in kinds
         self._pairs = self._pair_table(vocabulary, kinds) if Kind.PAIR in kinds else None
-        self._scanner = Scanner(self._codes_of)
+        # Any word may have a known sub-word.
+        known = (
+            NO_FILTER if self._has_subwords else digit_filter([*vocabulary, *analyser.stopwords])
+        )
+        self._scanner = Scanner(self._codes_of, known)
 
     def count(self, texts: pa.Array) -> tuple[csr_array, Array]:
         """The counts (texts x terms), and how many words of each text have no stem there."""
         codes = self._scanner.scan(self._analyser.visible(texts))
         return tally(self._pairs.add_pairs(codes) if self._pairs else codes, self._width)
+
+    def places(self, texts: pa.Array, rows: Array, terms: Array) -> pa.Array:
+        """For each (row, term), the first chunk of that text that gives it. None gives a pair."""
+        return self._scanner.find(self._analyser.visible(texts), rows, terms + FIRST)
 
     def spellings(self, text: str) -> Iterator[tuple[int, str]]:
         """The slow definition: the column of each term of a text, beside the words that gave it."""

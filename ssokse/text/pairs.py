@@ -6,9 +6,10 @@ import numpy as np
 
 from ssokse.native.arrays import Array
 from ssokse.native.compiler import compiled
+from ssokse.native.intrinsics import prefetch
 from ssokse.text.scanner import MIX, NOTHING, Codes
 
-_SLOT = np.dtype([("first", "i4"), ("second", "i4"), ("code", "i4")])
+_SLOT = np.dtype([("words", "u8"), ("code", "i4")])
 
 
 class PairTable:
@@ -33,35 +34,52 @@ class PairTable:
 
 
 @compiled
-def _find(slots: Array, first: int, second: int) -> np.uint64:
-    """The pair's slot, or the empty one where it would go."""
-    mask = np.uint64(len(slots) - 1)
-    slot = ((np.uint64(first) << np.uint64(24) ^ np.uint64(second)) * MIX >> np.uint64(40)) & mask
-    while slots[slot].code and (slots[slot].first != first or slots[slot].second != second):
-        slot = (slot + np.uint64(1)) & mask
-    return slot
+def _key(first: np.uint32, second: np.uint32) -> np.uint64:
+    return np.uint64(first) << np.uint64(32) | np.uint64(second)
+
+
+@compiled
+def _slot(key: np.uint64, tries: int, slots: Array) -> np.uint64:
+    """Where a key may be, by linear probing."""
+    return ((key * MIX >> np.uint64(40)) + np.uint64(tries)) & np.uint64(len(slots) - 1)
 
 
 @compiled
 def _insert(slots: Array, pairs: Array) -> None:
     for first, second, code in pairs:
-        slot = _find(slots, first, second)
-        slots[slot].first, slots[slot].second, slots[slot].code = first, second, code
+        key, tries = _key(first, second), 0
+        while slots[_slot(key, tries, slots)].code:
+            tries += 1
+        slot = slots[_slot(key, tries, slots)]
+        slot.words, slot.code = key, code
 
 
 @compiled
 def _add_pairs(
     codes: Array, ends: Array, slots: Array, is_word: Array, start: int, uncounted: int
 ) -> tuple[Array, Array]:
-    """After each code comes that of the pair which it ends, or NOTHING."""
-    out, done = np.full(2 * len(codes), NOTHING, np.int32), 0
-    for end in ends:
-        before = start
+    """After each code comes that of the pair which it ends, or NOTHING.
+
+    Whether a pair is known cannot be predicted, so no loop here has a branch on that.
+    """
+    out, done, one = np.full(2 * len(codes), NOTHING, np.int32), np.uint64(0), np.uint64(1)
+    keys, places = np.empty(len(codes), np.uint64), np.empty(len(codes), np.uint64)
+    for end in ends.astype(np.uint64):
+        before, count, tries = np.uint32(start), np.uint64(0), 0
         for at in range(done, end):
-            code = codes[at]
-            if code < uncounted:
-                out[2 * at] = code
-            if is_word[code]:
-                out[2 * at + 1], before = slots[_find(slots, before, code)].code, code
+            code = np.uint32(codes[at])
+            out[at + at] = code * (code < uncounted)
+            keys[count], places[count] = _key(before, code), at + at + one
+            prefetch(slots, _slot(keys[count], 0, slots))
+            count += np.uint64(is_word[code])
+            before = code if is_word[code] else before
+        while count:  # Each pass keeps the keys whose slot held another.
+            left = np.uint64(0)
+            for n in range(count):
+                key, place = keys[n], places[n]
+                slot = slots[_slot(key, tries, slots)]
+                out[place], keys[left], places[left] = slot.code, key, place
+                left += np.uint64((slot.words != key) & (slot.code != NOTHING))
+            count, tries = left, tries + 1
         done = end
     return out, 2 * ends

@@ -12,10 +12,12 @@ import pyarrow as pa
 
 from ssokse.native.arrays import Array
 from ssokse.native.compiler import aligned_zeros, compiled
-from ssokse.native.intrinsics import bits_equal, eight_bytes, first_bit, prefetch
-from ssokse.text.unspaced import cut_unspaced
+from ssokse.native.intrinsics import eight_bytes, first_bit, prefetch
+from ssokse.text.chunks import chunked, chunks_at, copy, find_edges, lowered, room_for_edges
+from ssokse.text.serials import NO_FILTER, is_strange
 
 NOTHING = 0  # Stands for a chunk that gave no code, so that the loop over chunks needs no branch.
+UNKNOWN = 1  # The code of a word that is no term.
 _MIN_SLOTS, _MAX_SLOTS = (
     1 << 17,
     1 << 20,
@@ -37,20 +39,36 @@ class Codes(NamedTuple):
 
 
 class Scanner:
-    """`codes_of` says once what a chunk stands for, as positive numbers. Not thread-safe."""
+    """`codes_of` says once what a chunk stands for, as positive numbers. Not thread-safe.
 
-    def __init__(self, codes_of: Callable[[str], list[int]]) -> None:
-        self._codes_of = codes_of
+    It is not asked about a word whose digits are not in the filter `known`: that is UNKNOWN.
+    """
+
+    def __init__(self, codes_of: Callable[[str], list[int]], known: Array = NO_FILTER) -> None:
+        self._codes_of, self._known = codes_of, known
         self._forget(_MIN_SLOTS)
 
     def scan(self, texts: pa.Array) -> Codes:
-        texts = texts.cast(pa.large_string())
-        _, offsets, data = texts.buffers()
-        offsets = np.frombuffer(offsets, np.int64, len(texts) + 1, texts.offset * 8)
-        text = _blank_separators(np.frombuffer(data, np.uint8)[offsets[0] : offsets[-1]])
-        text, offsets = cut_unspaced(text, offsets - offsets[0])
+        codes, ends, listed = self._chunk_codes(*chunked(texts))
+        if len(listed):
+            codes, ends = _spelt_out(codes, ends, listed, self._slots, self._lists)
+        return Codes(codes, ends)
+
+    def find(self, texts: pa.Array, rows: Array, wanted: Array) -> pa.Array:
+        """For each row and wanted code, the first chunk of that text that gives it, or ""."""
+        text, offsets = chunked(texts)
+        codes, ends, _ = self._chunk_codes(text, offsets)
+        numbers = _first_giving(codes, ends, self._slots, self._lists, rows, wanted)
+        buffers = map(pa.py_buffer, chunks_at(text, offsets, rows, numbers))
+        return pa.LargeStringArray.from_buffers(len(rows), *buffers)
+
+    def _chunk_codes(self, text: Array, offsets: Array) -> tuple[Array, Array, Array]:
+        if len(self._lists) > 4 * _MAX_SLOTS or len(self._slots) > _MAX_SLOTS:
+            self._forget(min(len(self._slots), _MAX_SLOTS))
+        text = lowered(text)
         while True:
-            codes, ends, listed, new = _find_chunks(text, offsets, self._slots, self._room)
+            table = self._slots, self._room, self._known
+            codes, ends, listed, new = _find_chunks(text, offsets, *table)
             if len(new) <= self._room:
                 break
             # An overfull cache starts again, larger unless it was old chunks that filled it.
@@ -58,11 +76,7 @@ class Scanner:
             self._forget(len(self._slots) * (2 if grow else 1))
         if len(new):
             self._learn(text.tobytes(), new)
-        if len(listed):
-            codes, ends = _spelt_out(codes, ends, listed, self._slots, self._lists)
-        if len(self._lists) > 4 * _MAX_SLOTS or len(self._slots) > _MAX_SLOTS:
-            self._forget(min(len(self._slots), _MAX_SLOTS))
-        return Codes(codes, ends)
+        return codes, ends, listed
 
     def _forget(self, slots: int) -> None:
         self._slots = aligned_zeros(slots, _SLOT)
@@ -83,50 +97,6 @@ class Scanner:
         self._slots["end"][slots] = np.add(bounds[1:], len(self._lists))
         self._lists = np.concatenate([self._lists, found])
         self._room -= len(new)
-
-
-@compiled
-def _blank_separators(data: Array) -> Array:
-    """A copy with separators zeroed, padded so that a load may overrun.
-
-    A lone capital is lowered, so that "The" and "the" are one chunk. A run of them is kept.
-    """
-    out = np.empty(len(data) + 64, np.uint8)
-    out[len(data) :] = 0
-    for i in range(len(data)):
-        byte = data[i]
-        keep = (byte > 127) | (np.uint8((byte | 32) - 97) < 26) | (np.uint8(byte - 48) < 10)
-        keep |= (byte == 33) | (byte == 63) | (byte == 39)  # ! ? and the apostrophe
-        keep |= (byte == 35) | (byte == 38) | (byte == 43)  # # & +
-        out[i] = byte if keep else np.uint8(0)
-    before, here, after, inner = data[:-2], data[1:-1], data[2:], out[1:]
-    for i in range(len(here)):
-        lone = _is_capital(here[i]) & ~(_is_capital(before[i]) | _is_capital(after[i]))
-        inner[i] |= np.uint8(32) if lone else np.uint8(0)
-    return out
-
-
-@compiled
-def _is_capital(byte: np.uint8) -> np.bool:
-    return np.uint8(byte - 65) < 26
-
-
-@compiled
-def _find_edges(text: Array, start: int, end: int, edges: Array) -> int:
-    """Fill `edges` with where each chunk starts and ends, and say how many there are."""
-    one = np.uint64(1)
-    count = inside = np.uint64(0)
-    for at in range(start, end + 1, 64):
-        kept = ~bits_equal(text, at, 0)
-        if end - at < 64:
-            kept &= (one << np.uint64(end - at)) - one
-        changes, inside = kept ^ (kept << one | inside), kept >> np.uint64(63)
-        while changes:
-            for _ in range(8):  # Writing a few too many is cheaper than a branch for each.
-                edges[count] = at + first_bit(changes)
-                count += np.uint64(changes != 0)
-                changes &= changes - one
-    return int(np.int64(count))
 
 
 @compiled
@@ -163,7 +133,9 @@ def _look_up(keys: Array, table: Array, codes: Array, others: Array) -> np.uint6
 
 
 @compiled
-def _find_chunks(text: Array, offsets: Array, table: Array, room: int) -> tuple[Array, ...]:
+def _find_chunks(
+    text: Array, offsets: Array, table: Array, room: int, known: Array
+) -> tuple[Array, ...]:
     """Codes, where each text's end, the places of those to spell out, and the new chunks.
 
     A chunk's code is its own, if it has one; or ~slot, if it has several or is new. A new chunk is
@@ -172,11 +144,11 @@ def _find_chunks(text: Array, offsets: Array, table: Array, room: int) -> tuple[
     most = len(text) // 2 + len(offsets)
     codes, listed = np.empty(most, np.int32), np.empty(most, np.int32)
     ends, new = np.empty(len(offsets) - 1, np.int64), np.empty((min(room + 1, most), 3), np.int64)
-    edges = np.empty(np.diff(offsets).max() + 16 if len(ends) else 0, np.uint32)
+    edges = room_for_edges(offsets)
     keys, others = np.empty(_AHEAD, _KEY), np.empty(_AHEAD, np.int64)
     found = unseen = lists = 0
     for row in range(len(ends)):
-        chunks = _find_edges(text, offsets[row], offsets[row + 1], edges) // 2
+        chunks = find_edges(text, offsets[row], offsets[row + 1], edges) // 2
         for first in range(0, chunks, _AHEAD):
             size = min(chunks - first, _AHEAD)
             _hash(text, edges[2 * first : 2 * (first + size)], table, keys)
@@ -186,13 +158,12 @@ def _find_chunks(text: Array, offsets: Array, table: Array, room: int) -> tuple[
                 while table[slot].head and (table[slot].head, table[slot].tail) != (head, tail):
                     slot = (slot + 1) & (len(table) - 1)
                 if not table[slot].head:
+                    start, end = edges[2 * (first + n)], edges[2 * (first + n) + 1]
+                    if is_strange(text, start, end, known):
+                        codes[found + n] = UNKNOWN
+                        continue
                     table[slot].head, table[slot].tail, table[slot].code = head, tail, ~slot
-                    edge = 2 * (first + n)
-                    new[unseen, 0], new[unseen, 1], new[unseen, 2] = (
-                        slot,
-                        edges[edge],
-                        edges[edge + 1],
-                    )
+                    new[unseen, 0], new[unseen, 1], new[unseen, 2] = slot, start, end
                     unseen += 1
                     if unseen > room:
                         return codes, ends, listed, new
@@ -214,15 +185,27 @@ def _spelt_out(
     out, done = np.empty(len(codes) + added[-1], np.int32), 0
     for n, place in enumerate(listed):
         slot = table[~codes[place]]
-        _copy(codes, done, place, out, done + added[n])
-        _copy(lists, slot.start, slot.end, out, place + added[n])
+        copy(codes, done, place, out, done + added[n])
+        copy(lists, slot.start, slot.end, out, place + added[n])
         done = place + 1
-    _copy(codes, done, len(codes), out, done + added[-1])
+    copy(codes, done, len(codes), out, done + added[-1])
     return out, ends + added[np.searchsorted(listed, ends)]
 
 
 @compiled
-def _copy(source: Array, start: int, end: int, target: Array, to: int) -> None:
-    """Numba's own assignment of a slice is several times slower."""
-    for n in range(np.uint64(end - start)):
-        target[np.uint64(to) + n] = source[np.uint64(start) + n]
+def _first_giving(
+    codes: Array, ends: Array, table: Array, lists: Array, rows: Array, wanted: Array
+) -> Array:
+    """For each row, the number of its first chunk that has the wanted code, or -1."""
+    numbers = np.full(len(rows), -1)
+    for n, row in enumerate(rows):
+        start = ends[row - 1] if row else 0
+        for at in range(start, ends[row]):
+            gives = codes[at] == wanted[n]
+            if codes[at] < 0:
+                for place in range(table[~codes[at]].start, table[~codes[at]].end):
+                    gives |= lists[place] == wanted[n]
+            if gives:
+                numbers[n] = at - start
+                break
+    return numbers

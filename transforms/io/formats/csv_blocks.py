@@ -27,7 +27,7 @@ class PlainRows(NamedTuple):
 def plain_rows(block: bytes, delimiter: str, width: int, quoted: bool) -> PlainRows:
     """The whole rows of `width` cells at the start of the block. Quotes count if `quoted`."""
     data, quote = padded_bytes(block), _QUOTE if quoted else _NO_BYTE
-    most = block.count(b"\n")
+    most = int(np.count_nonzero(data == _NEWLINE))
     spans = np.empty((width, min(most, len(block) // width) + 1, 2), np.int64)
     bounds, doubtful = np.zeros(most + 1, np.int32), np.zeros(most + 1, bool)
     rows, stopped = _find_cells(data, ord(delimiter), quote, spans, bounds, doubtful)

@@ -85,7 +85,7 @@ class Rows:
             columns, bounds, doubtful, stopped = plain_rows(
                 data, self.delimiter, self.width, quoted
             )
-            self.lines.put_back(data[bounds[-1] :].decode())
+            self.lines.put_back(data[bounds[-1] :].decode(), len(bounds) - 1)
             if len(bounds) == 1:
                 return
             first = self.row

@@ -63,13 +63,13 @@ class Lines:
         block = self._held.read() + self._text.read(BATCH_BYTES)
         if block.endswith("\r"):  # Its newline may follow.
             block += self._text.readline(BATCH_BYTES)
-        self._left, self._number = 0, self._number + block.count("\n")
+        self._left = 0
         return block
 
-    def put_back(self, text: str) -> None:
+    def put_back(self, text: str, rows_used: int = 0) -> None:
         """The end of the last block."""
         self._held, self._left = io.StringIO(text, newline=""), len(text)
-        self._number -= text.count("\n")
+        self._number += rows_used
 
 
 def with_standard_names(parser: Parser) -> Parser:
