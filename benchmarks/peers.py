@@ -2,6 +2,7 @@
 
 import argparse
 import gzip
+import io
 import os
 import pickle
 import re
@@ -9,7 +10,7 @@ import string
 import tempfile
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from multiprocessing import Pool
 from pathlib import Path
 from typing import Any
@@ -79,7 +80,11 @@ def probabilities(features: Any, weights: Any, biases: Any) -> Any:
 
 
 def train_fasttext(
-    texts: Sequence[str], lists: Sequence[Sequence[str]], folder: Path, epochs: int
+    texts: Sequence[str],
+    lists: Sequence[Sequence[str]],
+    folder: Path,
+    epochs: int,
+    longest: int = 1,
 ) -> Any:
     import fasttext
 
@@ -89,9 +94,8 @@ def train_fasttext(
     )
     (folder / "fasttext.txt").write_text("\n".join(lines) + "\n")
     # With fewer than ten threads, fastText 0.9.3 leaves part of its matrix uninitialised.
-    return fasttext.train_supervised(
-        str(folder / "fasttext.txt"), loss="ova", epoch=epochs, lr=0.5, thread=10, verbose=0
-    )
+    settings = {"epoch": epochs, "wordNgrams": longest, "lr": 0.5, "thread": 10, "verbose": 0}
+    return fasttext.train_supervised(str(folder / "fasttext.txt"), loss="ova", **settings)
 
 
 def _records(path: Path, start: int = 0, end: int = 1 << 62) -> Iterator[dict[str, Any]]:
@@ -104,6 +108,16 @@ def _records(path: Path, start: int = 0, end: int = 1 << 62) -> Iterator[dict[st
                 return
             start += len(line)
             yield orjson.loads(line)
+
+
+def _unpacked(shard: Path) -> Iterator[dict[str, Any]]:
+    """With the same decompressors as ours."""
+    from backports import zstd
+    from isal import igzip
+
+    opened = igzip.open if shard.suffix == ".gz" else zstd.open
+    with io.BufferedReader(opened(shard), 1 << 20) as lines:
+        yield from map(orjson.loads, lines)
 
 
 def _annotate(peer: str, model: Path, path: Path, output: Path, parts: int, part: int) -> None:
@@ -132,8 +146,11 @@ def _annotate(peer: str, model: Path, path: Path, output: Path, parts: int, part
                 given[row].append({"label": labels[label], "score": score})
             return given
 
-    size = path.stat().st_size
-    records = _records(path, size * part // parts, size * (part + 1) // parts)
+    if path.is_dir():
+        records = chain.from_iterable(map(_unpacked, sorted(path.iterdir())[part::parts]))
+    else:
+        size = path.stat().st_size
+        records = _records(path, size * part // parts, size * (part + 1) // parts)
     with (output / f"{part}.jsonl").open("wb") as file:
         while batch := list(islice(records, 2000)):
             pairs = zip(batch, tag([record["text"] for record in batch]), strict=True)

@@ -1,22 +1,26 @@
 """Whole processes, start-up included, beside the peers on the same cores."""
 
-import json
+import math
 import os
 import pickle
 import shutil
-import subprocess
 import sys
+from collections.abc import Callable
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from backports import zstd
+from isal import igzip
+
 from benchmarks import corpora, peers, wide
-from benchmarks.corpora import Corpus, header, row
+from benchmarks.corpora import Corpus, Record, header, row
 from benchmarks.processes import PEER, SSOKSE, Cost, spliced, timed, written
 from ssokse import Annotator
 
-PARTS = ("annotate", "teacher", "start", "wide", "train", "finna")
+PARTS = ("annotate", "compressed", "pairs", "teacher", "start", "wide", "train")
+SHARDS = 16
 
 
 class Bench:
@@ -57,43 +61,66 @@ class Bench:
         paths = "--model", model, "--input", source, "--output", self.output
         return timed(*SSOKSE, "annotate", *paths, *flags, fresh=self.output, warm=source, **how)
 
+    def theirs(self, peer: str, model: Path, source: Path, runs: int = 1) -> Cost:
+        job = *PEER, peer, source, self.output, "--model", model
+        return timed(*job, fresh=self.output, warm=source, runs=runs)
+
+    def fasttext(self, name: str, records: list[Record], longest: int = 1) -> Path:
+        if not (model := self.work / name).exists():
+            texts, lists = ([record[key] for record in records] for key in ("text", "labels"))
+            peers.train_fasttext(texts, lists, self.work, 25, longest).save_model(str(model))
+        return model
+
+    def sklearn(self) -> Path:
+        if not (model := self.work / "sklearn").exists():
+            texts, lists = ([each[key] for each in self.labelled] for key in ("text", "labels"))
+            labels, vectoriser = sorted(set(chain(*lists))), peers.tfidf()
+            rows, truth = vectoriser.fit_transform(texts), corpora.indicator(lists, labels)
+            fitted = peers.logistic(rows, truth, C=20)
+            model.write_bytes(pickle.dumps((vectoriser, *fitted, labels)))
+        return model
+
+    def shards(self, ending: str) -> Path:
+        """The large corpus as compressed files."""
+        folder = self.work / f"{ending}-{self.documents}"
+        compress = {"gz": igzip.compress, "zst": zstd.compress}[ending]
+        if not (folder / f"{SHARDS - 1}.jsonl.{ending}").exists():
+            folder.mkdir(exist_ok=True)
+            with self.corpus(self.documents).open("rb") as lines:
+                for number in range(SHARDS):
+                    data = b"".join(islice(lines, math.ceil(self.documents / SHARDS)))
+                    (folder / f"{number}.jsonl.{ending}").write_bytes(compress(data))
+        return folder
+
     def annotate(self) -> None:
-        texts, lists = ([record[key] for record in self.labelled] for key in ("text", "labels"))
-        peers.train_fasttext(texts, lists, self.work, 25).save_model(str(self.work / "fasttext"))
-        labels, vectoriser = sorted(set(chain(*lists))), peers.tfidf()
-        fitted = peers.logistic(
-            vectoriser.fit_transform(texts), corpora.indicator(lists, labels), C=20
-        )
-        (self.work / "sklearn").write_bytes(pickle.dumps((vectoriser, *fitted, labels)))
+        large, words = self.corpus(self.documents), self.fasttext("fasttext", self.labelled)
+        compare = _comparison(f"Annotating {self.documents:,} documents")
+        compare("ssokse", self.ours(self.default, large, runs=3))
+        compare("fastText", self.theirs("fasttext", words, large, runs=3))
+        compare("scikit-learn", self.theirs("sklearn", self.sklearn(), large))
+        compare("ssokse, one core", self.ours(self.default, large, cores=1))
+        tenth = self.corpus(self.documents // 10)
+        compare("ssokse, a tenth of the documents", self.ours(self.default, tenth, runs=3))
 
-        large, parts = self.corpus(self.documents), self.work / f"parts-{self.documents}"
-        if not parts.exists():
-            parts.mkdir()
-            subprocess.run(
-                ["split", "-nl/100", "--additional-suffix=.jsonl", large, f"{parts}/"], check=True
-            )
-            subprocess.run(["sync"], check=True)
-        intersection = self.model("intersection", "--kernel", "intersection", "--budget", 2500)
-        header(
-            f"Annotating {self.documents:,} documents", "Time, peak memory", "Against the first row"
-        )
-        ours = self.ours(self.default, large, runs=3)
+    def compressed(self) -> None:
+        for ending in "gz", "zst":
+            shards, words = self.shards(ending), self.fasttext("fasttext", self.labelled)
+            compare = _comparison(f"The same in {SHARDS} .{ending} files")
+            compare("ssokse", self.ours(self.default, shards))
+            compare("fastText", self.theirs("fasttext", words, shards))
 
-        def compare(name: str, cost: Cost) -> None:
-            row(name, cost, f"{cost.seconds / ours.seconds:.2f}")
-
-        compare("ssokse", ours)
-        for name, peer, runs in ("fastText", "fasttext", 3), ("scikit-learn", "sklearn", 1):
-            job = *PEER, peer, large, self.output, "--model", self.work / peer
-            compare(name, timed(*job, fresh=self.output, warm=large, runs=runs))
-        compare("ssokse, intersection kernel, budget 2,500", self.ours(intersection, large))
-        compare("ssokse, one core", self.ours(self.default, large, cores=1, runs=3))
-        compare("ssokse, 100 files", self.ours(self.default, parts, runs=3))
-        compare("ssokse, 100 files, one core", self.ours(self.default, parts, cores=1, runs=3))
-        compare(
-            "ssokse, a tenth of the documents",
-            self.ours(self.default, self.corpus(self.documents // 10)),
+    def pairs(self) -> None:
+        """One-line documents, whose model keeps word pairs."""
+        path = self.data / "goemotions" / "train.jsonl.gz"
+        model, records = self.model("goemotions", "--input", path), corpora.read(path)
+        source = written(
+            self.work / f"comments-{self.documents}.jsonl", spliced(records, self.documents)
         )
+        compare = _comparison(f"Annotating {self.documents:,} comments")
+        compare("ssokse", self.ours(model, source, runs=3))
+        for longest, name in enumerate(("words", "word pairs"), 1):
+            theirs = self.fasttext(f"fasttext-comments-{longest}", records, longest)
+            compare(f"fastText, {name}", self.theirs("fasttext", theirs, source))
 
     def teacher(self) -> None:
         """Training from few labels, and annotating with the models that it gives."""
@@ -125,10 +152,14 @@ class Bench:
         row("`ssokse --help`", timed(*SSOKSE, "--help", runs=3))
         row("`import apache_beam`", timed(sys.executable, "-c", "import apache_beam", runs=3))
         row("`annotate`, 100 documents", self.ours(self.default, self.corpus(100), runs=3))
-        row(
-            "`import tensorflow_transform`",
-            timed(sys.executable, "-c", "import tensorflow_transform", runs=3),
-        )
+        for module in "tensorflow", "tensorflow_transform":
+            row(f"`import {module}`", timed(sys.executable, "-c", f"import {module}", runs=3))
+        thousand, more = self.ohsumed.train[:1000], self.ohsumed.train[1000:1050]
+        few = (each | {"labels": None} if n >= 200 else each for n, each in enumerate(thousand))
+        source = written(self.work / "thousand.jsonl", few)
+        row("`train`, 1,000 documents, 200 labelled", self._train(source, *self.names, runs=3))
+        line = "update", "--model", self.output, "--input", written(self.work / "more.jsonl", more)
+        row("`update` of that with 50 labelled", timed(*SSOKSE, *line))
         for share in self.ohsumed.shares:
             cost = self._train(self._masked(self.ohsumed, share), *self.names)
             row(f"`train`, Ohsumed, {share} mask", cost)
@@ -139,7 +170,7 @@ class Bench:
     def train(self) -> None:
         header("Training with 10,000 labelled", "Time, peak memory", "Micro AUC, macro AUC, AP")
         tests = [record["text"] for record in self.ohsumed.test]
-        for count in self.documents // 30, self.documents // 3:
+        for count in self.documents // 3 * 5, self.documents // 3:
             records = chain(
                 self.ohsumed.train[:10_000], spliced(self.ohsumed.train, count - 10_000)
             )
@@ -159,60 +190,31 @@ class Bench:
             corpora.measure(self.ohsumed, labels, scores)[:3],
         )
 
-    def finna(self) -> None:
-        header("Finna", "Training", "Tagging the test set", "Model", "Precision at 1 and 5")
-        folder, theirs = self.data / "finna", self.work / "omikuji"
-        train, test = folder / "train.jsonl.gz", folder / "test.jsonl.gz"
-        truth = {record["id"]: set(record["labels"]) for record in corpora.read(test)}
-
-        def report(name: str, training: Cost, tagging: Cost, model: Path) -> None:
-            shards = self.output.rglob("*.jsonl")
-            records = [
-                json.loads(line) for shard in shards for line in shard.read_bytes().splitlines()
-            ]
-            hits = [
-                sum(x["label"] in truth[r["id"]] for r in records for x in r["labels"][:k]) / k
-                for k in (1, 5)
-            ]
-            size = sum(file.stat().st_size for file in model.rglob("*") if file.is_file())
-            row(
-                name,
-                training,
-                tagging,
-                f"{size / 1e6:,.0f} MB",
-                corpora.figures(n / len(truth) for n in hits),
-            )
-
-        ours = self.work / "finna"
-        training = timed(
-            *SSOKSE,
-            "train",
-            "--input",
-            train,
-            "--model",
-            ours,
-            "--label-names",
-            folder / "label_names.json",
-            fresh=ours,
-        )
-        report("ssokse", training, self.ours(ours, test, "--top-k", 5), ours)
-        training = timed(*PEER, "train-omikuji", train, theirs, fresh=theirs)
-        tagging = timed(*PEER, "omikuji", test, self.output, "--model", theirs, fresh=self.output)
-        report("Omikuji", training, tagging, theirs)
-
     def _masked(self, corpus: Corpus, mask: str) -> Path:
         pairs = zip(corpus.train, corpus.labels(corpus.masks[mask]), strict=True)
         records = (record | {"labels": labels} for record, labels in pairs)
         return written(self.work / f"{corpus.name}-mask-{mask}.jsonl", records)
 
-    def _train(self, source: Path, *flags: Any) -> Cost:
+    def _train(self, source: Path, *flags: Any, runs: int = 1) -> Cost:
         line = *SSOKSE, "train", "--input", source, "--model", self.output, *flags
-        return timed(*line, fresh=self.output, warm=source)
+        return timed(*line, fresh=self.output, warm=source, runs=runs)
+
+
+def _comparison(title: str) -> Callable[[str, Cost], None]:
+    """Start a table, and give the function that adds its rows."""
+    header(title, "Time, peak memory", "Against the first row")
+    costs = []
+
+    def compare(name: str, cost: Cost) -> None:
+        costs.append(cost)
+        row(name, cost, f"{cost.seconds / costs[0].seconds:.2f}")
+
+    return compare
 
 
 def main() -> None:
     parser = corpora.arguments(__doc__)
-    parser.add_argument("work", type=Path, help="folder for inputs and models: about 15 GB")
+    parser.add_argument("work", type=Path, help="folder for inputs and models: about 20 GB")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--documents", type=int, default=3_000_000)
     given = parser.parse_args()

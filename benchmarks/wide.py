@@ -55,7 +55,7 @@ def run(bench: "Bench") -> None:
     )
     plain, sources = bench.corpus(count), bench.ohsumed.train + bench.ohsumed.test
     header(f"{count:,} documents unless stated", "Time, peak memory")
-    row("JSON Lines", bench.ours(default, plain))
+    row("JSON Lines", bench.ours(default, plain, runs=3))
 
     def changed(name: str, change: Callable[[str], str], records: Iterable[Record]) -> Path:
         return written(work / f"{name}.jsonl", (r | {"text": change(r["text"])} for r in records))
@@ -72,10 +72,9 @@ def run(bench: "Bench") -> None:
         "--output-format csv",
     ):
         row(f"`{flags}`", bench.ours(default, plain, *flags.split()))
-    row(
-        "RBF kernel",
-        bench.ours(bench.model("rbf", "--kernel", "rbf", "--lambda3", 0.25, "--steps", 100), plain),
-    )
+    for kernel in "intersection", "rbf":
+        model = bench.model(kernel, "--kernel", kernel, "--lambda3", 0.25, "--steps", 100)
+        row(f"`--kernel {kernel}`", bench.ours(model, plain))
 
     cooking = bench.data / "cooking" / "train.jsonl.gz"
     many = bench.model("cooking", "--input", cooking, "--lambda3", 0.25, "--steps", 100)
