@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 from ssokse import Annotator
 from ssokse.model.decisions import CUTS, Decisions, LabelMode
 from ssokse.options import Rule
+from ssokse.training import positives
 from ssokse.training.near_copies import group_near_copies
 
 from .helpers import TEST, TRAIN, labels, texts, topics, write_lines
@@ -102,6 +103,13 @@ def test_positive_examples_alone_are_learnt_against_the_unlabelled():
         assert 1 / 1.25 < tagged / truth.mean() < 1.25
         more = [r["text"] for r in topics(400, 400, seed=4) if "t0" in r["labels"]]
         annotator.partial_fit(more, [["t0"]] * len(more))
+
+
+@pytest.mark.parametrize("gap", [1.0, 2.0, 4.0])
+def test_the_share_of_a_label_is_found_even_if_it_overlaps_the_rest(gap):
+    draw = np.random.default_rng(0).normal
+    pool = np.concatenate([draw(gap, size=600), draw(size=2400)])
+    assert 1 / 1.5 < positives._share(draw(gap, size=300), pool) / 0.2 < 1.5
 
 
 def test_positive_examples_with_nothing_else_are_refused(train):

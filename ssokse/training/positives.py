@@ -25,9 +25,11 @@ from ssokse.training.held_out import HeldOut
 
 BACKGROUND = 3000  # Documents, at least. A label on 1% of them then shows thirty times.
 USUAL_SLOPE = 1.5  # The penalty flattens logits. This is about the median of fitted slopes.
-LEAST_RECALL = 0.1  # Above a higher cut there are too few examples to bound a share by.
-OVERLAP_POWER = 1.5  # Chosen on held-out training documents, for twelve labels of four corpora.
-LEAST_SEPARATION = 0.1  # A label that was not learnt at all still needs a threshold.
+# These two were chosen on the training documents of 29 labels in four corpora.
+RECALLS = 0.1, 0.5  # A higher cut has too few examples above it, and a lower one many negatives.
+OVERLAP_POWER = 1.5
+LEAST_SEPARATION = 0.1  # A label that was not learnt at all still needs a threshold,
+LARGEST_SHARE = 0.95  # and a background with no negative at all could have taught nothing.
 
 
 def with_background(labelled: pa.Table, labels: LabelSet, corpus: Corpus) -> pa.Table:
@@ -101,19 +103,6 @@ def estimated_quality(held_out: HeldOut) -> Quality | None:
     )
 
 
-def _share_bounds(examples: Array, pool: Array) -> Array:
-    """At each example's score, highest first: a bound on the share of `pool` that is like them.
-
-    If a share s of the pool is, then at least s x recall of the pool passes any cut. The bound
-    allows two standard errors, as the best-bin estimator of Garg and others (2021) does.
-    """
-    recall = np.arange(1, len(examples) + 1) / len(examples)
-    ratio = _pass_ratios(examples, pool)
-    passed = ratio * recall * len(pool)
-    error = ratio * np.sqrt((1 - recall) / (recall * len(examples)) + 1 / (passed + 1))
-    return np.asarray(ratio + 2 * (error + 1 / (recall * len(pool))))[recall >= LEAST_RECALL]
-
-
 class _Estimate(NamedTuple):
     label: int
     examples: Array  # Their logits,
@@ -138,37 +127,40 @@ def _estimates(held_out: HeldOut) -> list[_Estimate]:
 
 
 def _estimate(label: int, examples: Array, pool: Array) -> _Estimate:
-    """Maximum likelihood for presence-only data, held under the bound that the best bin gives.
+    """The share, and then the curve's slope by maximum likelihood for presence-only data.
 
     Where the label's probability is p and its share s, an example is p / s times as dense as the
-    background. The likelihood is flat for a label that is hard to learn, and then the bound holds.
+    background. The likelihood is too flat to tell the share too.
     """
-    from scipy.optimize import brentq, minimize
+    from scipy.optimize import brentq, minimize_scalar
 
-    def share_of(slope: float, intercept: float) -> float:
-        return float(expit(slope * pool + intercept).mean())
+    share = _share(examples, pool)
 
-    def loss(line: Array) -> float:
-        scale = len(examples) / len(pool) / share_of(*line)
-        own, others = (scale * expit(line[0] * each + line[1]) for each in (examples, pool))
+    def intercept(slope: float) -> float:
+        return float(brentq(lambda each: expit(slope * pool + each).mean() - share, -500, 500))
+
+    def loss(slope: float) -> float:
+        scale, level = len(examples) / len(pool) / share, intercept(slope)
+        own, others = (scale * expit(slope * each + level) for each in (examples, pool))
         likelihood = np.log(own / (1 + own) + 1e-300).sum() - np.log1p(others).sum()
-        return float((line[0] - USUAL_SLOPE) ** 2 / 2 - likelihood)
+        return float((slope - USUAL_SLOPE) ** 2 / 2 - likelihood)
 
-    start = USUAL_SLOPE, -USUAL_SLOPE * np.median(examples)
-    slope, intercept = minimize(loss, start, bounds=[(0.5, 4), (-20, 20)]).x.tolist()
-    most = min(share_of(slope, intercept), _share_bounds(examples, pool).min())
-    share = most * _separation(examples, pool, most) ** OVERLAP_POWER
-    intercept = brentq(lambda each: share_of(slope, each) - share, -500, intercept + 1)
-    return _Estimate(label, examples, pool, slope, intercept, share)
+    slope = float(minimize_scalar(loss, bounds=(0.5, 4), method="bounded").x)
+    return _Estimate(label, examples, pool, slope, intercept(slope), share)
 
 
-def _separation(examples: Array, pool: Array, share: float) -> float:
-    """Gini's coefficient of the examples against the pool's negatives, if `share` are positive.
+def _share(examples: Array, pool: Array) -> float:
+    """If a share s of the pool is like the examples, s x recall of it passes a high cut.
 
-    Both estimates take the best-scoring documents to be pure, so they run high unless this is 1.
+    Negatives pass too, so that runs high, and the more so the less the scores tell them apart.
+    Gini's coefficient against the pool's negatives alone measures that.
     """
+    first, last = (int(recall * len(examples)) for recall in RECALLS)
+    ratios = _pass_ratios(examples, pool)[first : last + 1]
+    most = min(np.exp(np.log(ratios).mean()), LARGEST_SHARE)
     auc = np.searchsorted(np.sort(pool), examples).mean() / len(pool)
-    return float(np.clip((2 * auc - 1) / max(1 - share, 1e-6), LEAST_SEPARATION, 1))
+    separation = np.clip((2 * auc - 1) / (1 - most), LEAST_SEPARATION, 1)
+    return float(most * separation**OVERLAP_POWER)
 
 
 def _pass_ratios(examples: Array, pool: Array) -> Array:
