@@ -134,8 +134,10 @@ class Annotation:
 
     def _rows_in_a_batch(self, model: Model) -> int:
         rule, extras = self.command.rule, self.command.extras
-        if extras.all_scores or rule.threshold is not None:
+        if extras.all_scores:
             values = len(model.labels)
+        elif rule.threshold is not None:
+            values = model.places
         else:
             values = rule.top_k or 1
         if extras.embeddings:

@@ -201,22 +201,21 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
         """The labels of each document, in the form that `y` had. Lists have the best first."""
         blocks, rule, form = self._scores(X), self._rule(), self.model_.interface.form
         if form is Form.SINGLE:
-            best = [scores.probabilities[:, self._columns].argmax(1) for scores in blocks]
-            return self.classes_[np.concatenate(best)]
+            return self.classes_[np.concatenate([p.argmax(1) for p in self._probabilities(blocks)])]
         if form.is_matrix:
-            chosen = (self._scorer.choose(scores, rule)[:, self._columns] for scores in blocks)
-            matrix = vstack([csr_array(block, dtype=int) for block in chosen])
+            chosen = (each.shortlist.sparse(self._scorer.choose(each, rule)) for each in blocks)
+            matrix = vstack(list(chosen), "csr", int)[:, self._columns].sorted_indices()
             return matrix if form is Form.SPARSE_MATRIX else matrix.toarray()
         given: list[list[str]] = []
         for scores in blocks:
-            _, columns, starts = self._scorer.ranked(scores, rule)
-            labels = self.classes_[columns].tolist()
+            row, place, starts = self._scorer.ranked(scores, rule)
+            labels = self.classes_[scores.shortlist.labels_at(row, place)].tolist()
             given += (labels[start:end] for start, end in pairwise(starts.tolist()))
         return given
 
     def predict_proba(self, X: Any) -> Array:
         """(documents, classes_). Rows sum to one if `y` was one label a document."""
-        found = np.vstack([scores.probabilities[:, self._columns] for scores in self._scores(X)])
+        found = np.vstack(list(self._probabilities(self._scores(X))))
         if self.model_.interface.form is Form.SINGLE and len(self.classes_) > 1:
             found /= found.sum(1, keepdims=True)
         return found
@@ -337,6 +336,12 @@ class Annotator(BaseEstimator):  # type: ignore[misc]
     def _scores(self, X: Any) -> Iterator[Scores]:
         documents = self._documents(X)
         return self._scorer.score_all(documents)
+
+    def _probabilities(self, blocks: Iterator[Scores]) -> Iterator[Array]:
+        """Of every class, a few documents at a time."""
+        for scores in blocks:
+            for part in self._scorer.dense_blocks(len(scores.probabilities)):
+                yield scores.shortlist[part].spread(scores.probabilities[part])[:, self._columns]
 
     def _labels(self, y: Any, documents: Documents) -> Labels:
         labels = labels_of(documents, y, self._classes, self.empty_labels)

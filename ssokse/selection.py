@@ -180,7 +180,7 @@ def _picks(view: _View, candidates: Array, doubt: Array, count: int) -> Array:
 def _doubt(scores: Scores, base_rates: Array) -> Array:
     """High where several labels might apply, rare ones above all, and none surely does."""
     p = scores.probabilities
-    spread = (p * (1 - p) / np.sqrt(base_rates)).sum(1)
+    spread = (p * (1 - p) / np.sqrt(scores.shortlist.take(base_rates))).sum(1)
     return np.asarray(spread**2 * (1 + LEAST_DOUBT - p.max(1)) * (np.diff(scores.rows.indptr) > 0))
 
 

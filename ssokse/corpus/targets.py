@@ -54,9 +54,19 @@ class Targets:
         """For each label, how many of `rows` say whether it applies."""
         count, ends = self.positive.shape[1], self.checked_columns[rows]
         unchecked = np.bincount(ends, minlength=count + 1).cumsum()[:count]
-        named = (self.positive + self.negative)[rows].tocoo()
-        beyond = named.col[named.col >= ends[named.row]]
+        _, beyond = self._named_beyond_end(rows)
         return np.asarray(len(rows) - unchecked + np.bincount(beyond, minlength=count))
+
+    def labels_checked(self, rows: Array) -> Array:
+        """For each of `rows`, of how many labels it says whether they apply."""
+        beyond, _ = self._named_beyond_end(rows)
+        return np.asarray(self.checked_columns[rows] + np.bincount(beyond, minlength=len(rows)))
+
+    def _named_beyond_end(self, rows: Array) -> tuple[Array, Array]:
+        """The place in `rows`, and the label, of each pair that was checked only by name."""
+        named = (self.positive + self.negative)[rows].tocoo()
+        beyond = named.col >= self.checked_columns[rows][named.row]
+        return named.row[beyond], named.col[beyond]
 
 
 def checked_columns(table: pa.Table | pa.RecordBatch, label_count: int) -> Array:

@@ -53,21 +53,28 @@ def accuracy(outcomes: Outcomes) -> Figure:
 
 def micro_average_precision(outcomes: Outcomes, rows: Array) -> Figure:
     """Over `rows`, which are among the ranked ones."""
-    applies, checked, scores = outcomes.ranked(rows)
+    ranked = outcomes.ranked(rows)
+    scores, (missed, passed_over) = ranked.scores, ranked.by_document
     # Average precision looks at the curve only where a positive stands.
-    thresholds = np.unique(scores[applies])
+    of_positives = np.pad(scores[ranked.applies], (0, missed.sum()))
+    thresholds = np.unique(of_positives)
     if len(thresholds) > _THRESHOLDS:
         shares = np.linspace(0, 1, _THRESHOLDS)
-        thresholds = np.unique(np.quantile(scores[applies], shares, method="lower"))
+        thresholds = np.unique(np.quantile(of_positives, shares, method="lower"))
 
-    def histogram(pairs: Array) -> csr_array:
+    def histogram(listed: Array, unlisted: Array) -> csr_array:
         """For each document, its pairs between each threshold and the next, highest first."""
-        row, column = np.nonzero(pairs & (scores >= thresholds[0]))
-        step = len(thresholds) - np.searchsorted(thresholds, scores[row, column], "right")
-        ones = np.ones(len(row), np.float32)
-        return csr_array((ones, (row, step)), shape=(len(rows), len(thresholds)))
+        row, place = np.nonzero(listed & (scores >= thresholds[0]))
+        step = len(thresholds) - np.searchsorted(thresholds, scores[row, place], "right")
+        counts = np.ones(len(row), np.float32)
+        if thresholds[0] == 0:  # Which is the score of every unlisted pair.
+            row = np.append(row, np.arange(len(rows)))
+            step = np.pad(step, (0, len(rows)), constant_values=len(thresholds) - 1)
+            counts = np.append(counts, unlisted.astype(np.float32))
+        return csr_array((counts, (row, step)), shape=(len(rows), len(thresholds)))
 
-    positives, pairs = histogram(applies), histogram(checked)
+    positives = histogram(ranked.applies, missed)
+    pairs = histogram(ranked.checked, missed + passed_over)
 
     def figure(weights: Array) -> Array:
         found, passed = weights[:, rows] @ positives, weights[:, rows] @ pairs

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ssokse.evaluation import bootstrap
-from ssokse.evaluation.metrics import Evaluation, ranking
+from ssokse.evaluation.metrics import Evaluation
 from ssokse.evaluation.outcomes import Outcomes
 from ssokse.native.arrays import Array
 
@@ -106,8 +106,7 @@ def _figures(evaluation: Evaluation, ranked_rows: Array) -> dict[str, _Figures]:
     figures = {"micro_f1": _Figures(summary["micro_f1"], bootstrap.micro_f1(outcomes))}
     if summary["macro_f1"] is not None:
         figures["macro_f1"] = _Figures(summary["macro_f1"], bootstrap.macro_f1(outcomes))
-    applies, checked, scores = outcomes.ranked(ranked_rows)
-    if (exact := ranking(applies[checked], scores[checked]).average_precision) is not None:
+    if (exact := outcomes.ranked(ranked_rows).overall().average_precision) is not None:
         resampled = bootstrap.micro_average_precision(outcomes, ranked_rows)
         figures["micro_average_precision"] = _Figures(exact, resampled)
     if outcomes.single_label:

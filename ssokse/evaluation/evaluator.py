@@ -1,6 +1,6 @@
 """Run a model over labelled documents, a batch at a time."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +16,9 @@ from ssokse.evaluation.mistakes import Worst
 from ssokse.evaluation.outcomes import NO_LABEL, Outcomes
 from ssokse.evaluation.sample import ScoreSample
 from ssokse.inference.scoring import Scorer
+from ssokse.model.shortlist import ALL_LABELS, Shortlist
 from ssokse.native.arrays import Array
-from ssokse.native.sparse import stack
+from ssokse.native.sparse import padded, stack
 from ssokse.options import Rule
 
 PRECISION_AT = (1, 3, 5)  # The usual ones in extreme multi-label classification.
@@ -45,7 +46,7 @@ class Evaluator:
         self._best_given: list[Array] = []
         self._contenders: list[tuple[Array, Array]] = []
         self._hits = dict.fromkeys(PRECISION_AT, 0)
-        self._sample = ScoreSample(len(self._labels))
+        self._sample = ScoreSample()
         self._wrongly_given, self._missed = Worst(right_score=0), Worst(right_score=1)
 
     def add(self, documents: pa.Array | csr_array, records: pa.RecordBatch) -> None:
@@ -59,23 +60,24 @@ class Evaluator:
         self._labels += sorted(labels_in(records) - set(self._labels))
         self._said.append(records.select(["labels", "not_labels"]))
         targets, hashes, start = Targets.of(records, self._labels), identities(documents), 0
-        for block in self._scorer.score_all(documents):
-            scores = self._columns.merged(block.probabilities)
-            given = self._columns.merged(self._scorer.choose(block, self._rule))
+        for shortlist, scores, given in self._decided(documents):
             part = slice(start, start + len(scores))
             start = part.stop
-            applies, checked = (each[:, : scores.shape[1]] > 0 for each in targets.dense(part))
-            self._sample.add(hashes[part], scores)
-            self._note(scores, given, applies, checked)
+            applies, checked = shortlist.truth(targets, part, scores.shape[1])
+            self._sample.add(hashes[part], shortlist, scores)
+            self._note(shortlist, scores, given, applies, checked)
             if "text" in records.schema.names:
-                wrong = given & checked & ~applies
-                self._wrongly_given.add(wrong, scores, records[part], self._labels)
-                self._missed.add(applies & ~given, scores, records[part], self._labels)
+                shape = len(scores), len(self._columns.labels)
+                wrong = shortlist.sparse(given & checked & ~applies)
+                missed = padded(targets.positive[part], shape) > shortlist.sparse(given)
+                at_fault = shortlist.sparse(np.where(given != applies, scores, 0))
+                self._wrongly_given.add(wrong, at_fault, records[part], self._labels)
+                self._missed.add(missed, at_fault, records[part], self._labels)
 
     def result(self) -> Evaluation:
         if not self._said:
             raise DataError("no document is labelled, so there is nothing to measure")
-        ranked_rows, ranked_scores = self._sample.result()
+        ranked_rows, ranked_shortlist, ranked_scores = self._sample.result()
         applies, scores = map(np.concatenate, zip(*self._contenders, strict=True))
         outcomes = Outcomes(
             labels=self._labels,
@@ -86,6 +88,7 @@ class Evaluator:
             best_given=np.concatenate(self._best_given),
             hits_at=self._hits,
             ranked_rows=ranked_rows,
+            ranked_shortlist=ranked_shortlist,
             ranked_scores=ranked_scores,
             contender_applies=applies,
             contender_scores=scores,
@@ -93,14 +96,29 @@ class Evaluator:
         mistakes = self._wrongly_given.mistakes, self._missed.mistakes
         return measure(outcomes, self._unlabelled, *mistakes)
 
-    def _note(self, scores: Array, given: Array, applies: Array, checked: Array) -> None:
-        """All four are (documents, the model's labels)."""
-        self._given.append(csr_array(given).astype(np.float32))
-        best = np.where(given, scores, -1).argmax(1)
+    def _decided(self, documents: pa.Array | csr_array) -> Iterator[tuple[Shortlist, Array, Array]]:
+        """For each block: its shortlist, and the score in each place and whether it is given."""
+        for block in self._scorer.score_all(documents):
+            given = self._scorer.choose(block, self._rule)
+            if self._columns.one_to_one:
+                yield block.shortlist, block.probabilities, given
+                continue
+            # Two candidates may have become one label, so labels merge among all of them.
+            for part in self._scorer.dense_blocks(len(given)):
+                spread = block.shortlist[part].spread
+                scores, chosen = spread(block.probabilities[part]), spread(given[part])
+                yield ALL_LABELS, self._columns.merged(scores), self._columns.merged(chosen)
+
+    def _note(
+        self, shortlist: Shortlist, scores: Array, given: Array, applies: Array, checked: Array
+    ) -> None:
+        """The arrays are (documents, places)."""
+        self._given.append(shortlist.sparse(given).astype(np.float32))
+        best = shortlist.labels_at(np.arange(len(given)), np.where(given, scores, -1).argmax(1))
         self._best_given.append(np.where(given.any(1), best, NO_LABEL))
         contenders = contending(scores, given) & checked
         self._contenders.append((applies[contenders], scores[contenders]))
-        right = np.take_along_axis(applies, _best_columns(np.where(checked, scores, -1)), 1)
+        right = np.take_along_axis(applies, _best_places(np.where(checked, scores, -1)), 1)
         for k in PRECISION_AT:
             self._hits[k] += int(right[:, :k].sum())
 
@@ -114,18 +132,16 @@ class _Columns:
             if (now := renamed.get(label, label)) is not None:
                 sources.setdefault(now, []).append(column)
         self.labels = list(sources)
-        self._one_to_one = len(sources) == len(ids)
+        self.one_to_one = len(sources) == len(ids)
         self._order = [column for group in sources.values() for column in group]
         self._starts = np.cumsum([0, *map(len, sources.values())])[:-1]
 
     def merged(self, values: Array) -> Array:
-        if self._one_to_one:
-            return values
         return np.maximum.reduceat(values[:, self._order], self._starts, axis=1)
 
 
-def _best_columns(scores: Array) -> Array:
-    """Each row's highest-scored columns, best first, as many as PRECISION_AT needs."""
+def _best_places(scores: Array) -> Array:
+    """Each row's highest-scored places, best first, as many as PRECISION_AT needs."""
     count = min(max(PRECISION_AT), scores.shape[1])
     best = np.argpartition(-scores, count - 1, axis=1)[:, :count]
     return np.take_along_axis(best, np.take_along_axis(-scores, best, 1).argsort(1), 1)

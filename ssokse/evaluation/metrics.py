@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
-from sklearn import metrics
 
 from ssokse.evaluation.calibration import Bin, calibration_error, reliability
 from ssokse.evaluation.mistakes import Mistake
@@ -33,11 +32,6 @@ class Confusion(NamedTuple):
     documents: int
 
 
-class Ranking(NamedTuple):
-    auc: float | None  # None unless there are both positives and negatives.
-    average_precision: float | None  # None without positives.
-
-
 @dataclass(frozen=True)
 class Evaluation:
     summary: dict[str, Any]
@@ -59,17 +53,13 @@ def measure(
 ) -> Evaluation:
     right, given, support = outcomes.true_positives.sum(0), outcomes.judged.sum(0), outcomes.support
     f1 = f1_score(right, given, support)
-    applies, checked, scores = outcomes.ranked()
-    overall = ranking(applies[checked], scores[checked])
-    by_label = [
-        ranking(applies[rows, column], scores[rows, column])
-        for column, rows in enumerate(checked.T)
-    ]
+    ranked = outcomes.ranked()
+    overall, by_label = ranked.overall(), list(ranked.of_labels(outcomes.known))
     contenders = outcomes.contender_applies, outcomes.contender_scores
     documents = outcomes.documents
     summary: dict[str, Any] = {
         "documents": documents,
-        "ranked_documents": len(scores),
+        "ranked_documents": len(ranked.scores),
         "unlabelled_documents": unlabelled,
     }
     if outcomes.single_label:
@@ -121,13 +111,6 @@ def ratio(part: Any, whole: Any) -> Array:
 def f1_score(true_positives: Any, given: Any, support: Any) -> Array:
     """From counts, so that a bootstrap can weight them."""
     return ratio(2 * true_positives, given + support)
-
-
-def ranking(applies: Array, scores: Array) -> Ranking:
-    if not applies.any():
-        return Ranking(None, None)
-    auc = None if applies.all() else float(metrics.roc_auc_score(applies, scores))
-    return Ranking(auc, float(metrics.average_precision_score(applies, scores)))
 
 
 def correctness(outcomes: Outcomes) -> tuple[Array, Array]:

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-
-from ssokse.native.arrays import Array
+from scipy.sparse import csr_array
 
 KEPT = 20  # About a screenful.
 EXCERPT = 400  # Characters of a text, enough to recognise it.
@@ -28,13 +27,16 @@ class Worst:
         self.right_score, self.mistakes = right_score, list[Mistake]()
 
     def add(
-        self, wrong: Array, scores: Array, records: pa.RecordBatch, labels: Sequence[str]
+        self, wrong: csr_array, scores: csr_array, records: pa.RecordBatch, labels: Sequence[str]
     ) -> None:
         """`wrong` and `scores` are (records, labels)."""
-        rows, columns = np.divmod(np.flatnonzero(wrong), wrong.shape[1])
-        errors = abs(scores[rows, columns] - self.right_score)
+        if not wrong.count_nonzero():
+            return
+        rows, columns = wrong.sorted_indices().nonzero()
+        found = scores[rows, columns]
+        errors = abs(found - self.right_score)
         for at in np.argsort(-errors)[:KEPT]:
             key, text = (records[name][rows[at]].as_py() for name in ("id", "text"))
-            label, score = labels[columns[at]], float(scores[rows[at], columns[at]])
+            label, score = labels[columns[at]], float(found[at])
             self.mistakes.append(Mistake(errors[at], key, label, score, text[:EXCERPT]))
         self.mistakes = heapq.nlargest(KEPT, self.mistakes)

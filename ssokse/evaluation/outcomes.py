@@ -7,6 +7,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ssokse.corpus.targets import Targets
+from ssokse.evaluation.ranked import Ranked
+from ssokse.model.shortlist import Shortlist
 from ssokse.native.arrays import Array
 
 NO_LABEL = -1
@@ -24,7 +26,8 @@ class Outcomes:
     best_given: Array  # (documents,): the column of the best label given, or NO_LABEL.
     hits_at: dict[int, int]  # For each k, how many of the documents' k best labels apply.
     ranked_rows: Array  # The documents whose every score was kept,
-    ranked_scores: Array  # and those scores: (ranked documents, known).
+    ranked_shortlist: Shortlist  # the labels that were scored,
+    ranked_scores: Array  # and those scores: (ranked documents, places).
     contender_applies: Array  # Flat, over the checked pairs that bear on a decision,
     contender_scores: Array  # and their scores.
 
@@ -59,22 +62,11 @@ class Outcomes:
         unlisted = len(fully_checked) - self.applies[fully_checked].sum(0)
         return np.asarray(unlisted + self.targets.negative.sum(0), np.int64)
 
-    def ranked(self, rows: Array | None = None) -> tuple[Array, Array, Array]:
-        """Whether each label applies, whether it was checked, and its score, as dense matrices.
-
-        `rows` picks some of `ranked_rows`. A label that the model lacks scores zero.
-        """
-        scores = self.ranked_scores
-        if rows is None:
-            rows = self.ranked_rows
-        else:
-            scores = scores[np.searchsorted(self.ranked_rows, rows)]
-        applies, checked = self.targets.dense(rows)
-        return (
-            applies > 0,
-            checked > 0,
-            np.pad(scores, ((0, 0), (0, len(self.labels) - self.known))),
-        )
+    def ranked(self, rows: Array | None = None) -> Ranked:
+        """`rows` picks some of `ranked_rows`."""
+        kept = slice(None) if rows is None else np.searchsorted(self.ranked_rows, rows)
+        shortlist, scores = self.ranked_shortlist[kept], self.ranked_scores[kept]
+        return Ranked.of(shortlist, scores, self.targets, self.ranked_rows[kept])
 
     def given_to(self, document: int) -> set[str]:
         return self._labels_in(self.given, document)

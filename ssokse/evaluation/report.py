@@ -60,20 +60,20 @@ def render(
 
 def _plots(evaluation: Evaluation) -> dict[str, str]:
     """Each plot as a data URL, by its caption."""
-    applies, checked, scores = evaluation.outcomes.ranked()
-    applies, scores = applies[checked], scores[checked]
-    if applies.all() or not applies.any():
+    applies, scores, weights = evaluation.outcomes.ranked().weighted_pairs()
+    if not (weights[applies].any() and weights[~applies].any()):
         return {}
 
     curve = _axes("Recall", "Precision")
-    precision, recall, _ = metrics.precision_recall_curve(applies, scores)
+    precision, recall, _ = metrics.precision_recall_curve(applies, scores, sample_weight=weights)
     steps = np.unique(recall, return_index=True)[1]  # Most thresholds lie at full recall.
     curve.plot(*_thinned(recall[steps], precision[steps]), color=_BLUE)
     given = evaluation.summary["micro_recall"], evaluation.summary["micro_precision"]
     curve.plot(*given, "o", color=_ORANGE)
 
     roc = _axes("False positive rate", "True positive rate", diagonal=True)
-    roc.plot(*_thinned(*metrics.roc_curve(applies, scores)[:2]), color=_BLUE)
+    false_rate, true_rate, _ = metrics.roc_curve(applies, scores, sample_weight=weights)
+    roc.plot(*_thinned(false_rate, true_rate), color=_BLUE)
 
     diagram = _axes("Score", "Share that applied", diagonal=True)
     bins = evaluation.calibration

@@ -16,6 +16,7 @@ from ssokse.inference.explanations import Explainer
 from ssokse.inference.share import UNSCORED
 from ssokse.model.folded import FoldedModel
 from ssokse.model.model import Model
+from ssokse.model.shortlist import ALL_LABELS, Cells, Shortlist
 from ssokse.native.arrays import Array, blocks
 from ssokse.options import Extras, Rule
 from ssokse.text.counter import TermCounter
@@ -30,14 +31,16 @@ class Status(IntEnum):
 
 
 STATUSES = pa.array([status.name.lower() for status in Status])  # As annotations spell them.
+CELLS = 2_000_000  # Scores held at once.
 
 
 class Scores(NamedTuple):
     rows: csr_array
     embeddings: Array  # Zero for a document with no known term,
-    probabilities: Array  # and base rates.
+    probabilities: Array  # and base rates. (documents, places), as are the logits.
     unfamiliar: Array
     logits: Array  # Before calibration.
+    shortlist: Shortlist
 
     def withheld(self, rule: Rule) -> Array:
         """Which documents get no label, whatever their scores."""
@@ -68,7 +71,7 @@ class Scorer:
     def __init__(self, model: Model, focus: Focus | None = None) -> None:
         self.model, self.focus = model, focus
         self.folded = FoldedModel(model.space, model.names, model.weights)
-        self.block_size = int(np.clip(2_000_000 // len(model.labels), 1, 4096))
+        self.block_size = int(np.clip(CELLS // model.places, 1, 4096))
         self._labels = pa.array(model.labels.ids, pa.string())
         self._counters: list[TermCounter] = []  # Each keeps a cache, and serves one thread.
         self._lock = threading.Lock()
@@ -90,28 +93,30 @@ class Scorer:
             unknown = np.zeros(counts.shape[0], np.int32) if unknown is None else unknown
             unfamiliar, trust = familiarity.judge(counts, unknown)
         embeddings = self.folded.embed(rows)
-        logits = self.folded.logits(rows, embeddings, trust)
-        probabilities = self.model.decisions.probabilities(logits)
+        shortlist, logits = ALL_LABELS, self.folded.logits(rows, embeddings, trust)
+        probabilities = self.model.decisions.probabilities(logits, shortlist)
         unusable = np.flatnonzero(np.diff(counts.indptr) == 0)
-        embeddings[unusable], probabilities[unusable] = 0, self.model.base_rates
-        return Scores(rows, embeddings, probabilities, unfamiliar, logits)
+        embeddings[unusable] = 0
+        probabilities[unusable] = shortlist[unusable].take(self.model.base_rates)
+        return Scores(rows, embeddings, probabilities, unfamiliar, logits, shortlist)
 
     def choose(self, scores: Scores, rule: Rule) -> Array:
-        chosen = self.model.decisions.choose(scores.probabilities, rule)
+        """(documents, places): which labels are given."""
+        chosen = self.model.decisions.choose(scores.probabilities, rule, scores.shortlist)
         chosen[scores.withheld(rule)] = False
         if self.focus:
-            column = self.model.labels.columns[self.focus.label]
-            chosen[:, column] = self._focus_scores(scores, rule) >= self.focus.threshold
+            rows, places = self._focus_cells(scores)
+            chosen[rows, places] = self._focus_scores(scores, rule)[rows] >= self.focus.threshold
         return chosen
 
     def ranked(self, scores: Scores, rule: Rule) -> tuple[Array, Array, Array]:
-        """Row and label of each one given, a row's best first; and where each row's start."""
+        """Row and place of each label given, a row's best first; and where each row's start."""
         chosen = self.choose(scores, rule)
-        row, label = np.divmod(np.flatnonzero(chosen), chosen.shape[1])
+        row, place = np.divmod(np.flatnonzero(chosen), chosen.shape[1])
         # One key sorts faster than two, and a positive float's bits are in its own order.
-        place = (row << 32) - scores.probabilities[row, label].view(np.int32)
+        key = (row << 32) - scores.probabilities[row, place].view(np.int32)
         starts = np.searchsorted(row, np.arange(len(chosen) + 1)).astype(np.int32)
-        return row, label[np.argsort(place, kind="stable")], starts
+        return row, place[np.argsort(key, kind="stable")], starts
 
     def score_all(self, documents: pa.Array | csr_array) -> Iterator[Scores]:
         """The scores of texts or count vectors, a block at a time."""
@@ -120,6 +125,19 @@ class Scorer:
             max(len(documents) if texts else documents.shape[0], 1), self.block_size
         ):
             yield self.score(*self.count(documents[part])) if texts else self.score(documents[part])
+
+    def dense_blocks(self, documents: int) -> Iterator[slice]:
+        """Blocks that are small enough to hold a score for every label. There is at least one."""
+        return blocks(max(documents, 1), CELLS // len(self.model.labels))
+
+    def tally(self, documents: pa.Array | csr_array) -> tuple[Array, int]:
+        """How often each label is given by default, and how many documents get none."""
+        given, untagged = np.zeros(len(self.model.labels)), 0
+        for scores in self.score_all(documents):
+            chosen = self.choose(scores, Rule())
+            given += scores.shortlist.totals(chosen)
+            untagged += int((~chosen.any(1)).sum())
+        return given, untagged
 
     def annotate(self, texts: pa.Array, rule: Rule, extras: Extras) -> Annotated:
         """One row a text: status, labels (best first) and any extras."""
@@ -141,8 +159,8 @@ class Scorer:
     def _annotate(self, texts: pa.Array, rule: Rule, extras: Extras) -> Annotated:
         counts, unknown = self.count(texts)
         scores = self.score(counts, unknown)
-        row, label, starts = self.ranked(scores, rule)
-        score = scores.probabilities[row, label]
+        row, place, starts = self.ranked(scores, rule)
+        label, score = scores.shortlist.labels_at(row, place), scores.probabilities[row, place]
 
         status = np.where(np.diff(starts) > 0, Status.OK, Status.BELOW_THRESHOLD)
         status[scores.withheld(rule)] = Status.UNFAMILIAR
@@ -161,10 +179,9 @@ class Scorer:
         }
         if extras.all_scores:
             names = self._labels.take(np.tile(np.arange(len(self._labels)), len(texts)))
-            values = six_digits(scores.probabilities.ravel())
-            columns["scores"] = pa.MapArray.from_arrays(
-                _starts(scores.probabilities), names, values
-            )
+            every = scores.shortlist.spread(scores.probabilities)
+            values = six_digits(every.ravel())
+            columns["scores"] = pa.MapArray.from_arrays(_starts(every), names, values)
         if extras.embeddings:
             values = pa.array(scores.embeddings.ravel())
             columns["embedding"] = pa.ListArray.from_arrays(_starts(scores.embeddings), values)
@@ -179,8 +196,14 @@ class Scorer:
     def _focus_scores(self, scores: Scores, rule: Rule) -> Array:
         if not self.focus:
             return np.empty(0)
-        found = scores.probabilities[:, self.model.labels.columns[self.focus.label]]
-        return np.where(scores.withheld(rule), UNSCORED, found.astype(np.float64))
+        found = np.full(len(scores.probabilities), UNSCORED)
+        rows, places = self._focus_cells(scores)
+        found[rows] = scores.probabilities[rows, places]
+        return np.where(scores.withheld(rule), UNSCORED, found)
+
+    def _focus_cells(self, scores: Scores) -> Cells:
+        assert self.focus
+        return next(scores.shortlist.cells_of([self.model.labels.columns[self.focus.label]]))
 
 
 _POWERS = 10.0 ** np.arange(23)  # The powers of ten that a double holds exactly.

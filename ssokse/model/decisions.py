@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from ssokse.errors import UsageError
+from ssokse.model.shortlist import ALL_LABELS, Candidates, Shortlist
 from ssokse.native.arrays import Array
 from ssokse.options import Rule
 
@@ -28,6 +29,12 @@ class LabelMode(StrEnum):
     def logit_of_none(self) -> float:
         """Where labels exclude each other, "none of them" is one more class of the softmax."""
         return 0.0 if self is LabelMode.AT_MOST_ONE else -np.inf
+
+    def within(self, shortlist: Shortlist) -> "LabelMode":
+        """A document's one label may be none of its candidates."""
+        if self is LabelMode.EXACTLY_ONE and isinstance(shortlist, Candidates):
+            return LabelMode.AT_MOST_ONE
+        return self
 
     def probabilities(self, logits: Array) -> Array:
         """The softmax or the sigmoid, in place, which is several times faster than SciPy's."""
@@ -52,8 +59,9 @@ class Decisions:
     floor: float  # If no label passes its threshold, the best one needs only this.
     precisions: Array  # At each of CUTS, over all labels.
 
-    def probabilities(self, logits: Array) -> Array:
-        return self.mode.probabilities(np.float32(self.slope) * logits + np.float32(self.intercept))
+    def probabilities(self, logits: Array, shortlist: Shortlist = ALL_LABELS) -> Array:
+        calibrated = np.float32(self.slope) * logits + np.float32(self.intercept)
+        return self.mode.within(shortlist).probabilities(calibrated)
 
     def threshold_for(self, rule: Rule) -> float | None:
         """The one threshold that a rule sets for all labels, if it sets one."""
@@ -66,10 +74,11 @@ class Decisions:
             f"at most, not {rule.min_precision}; label more of them or ask for less"
         )
 
-    def choose(self, scores: Array, rule: Rule) -> Array:
-        """(documents, labels): which labels are given."""
+    def choose(self, scores: Array, rule: Rule, shortlist: Shortlist = ALL_LABELS) -> Array:
+        """(documents, places): which labels are given."""
         threshold = self.threshold_for(rule)
-        chosen = np.asarray(scores >= (self.thresholds if threshold is None else threshold))
+        least = shortlist.take(self.thresholds) if threshold is None else threshold
+        chosen = np.asarray(scores >= least)
         most = rule.top_k or (1 if self.mode.single else scores.shape[1])
         chosen = among_best(chosen, scores, most)
         if threshold is None:

@@ -38,6 +38,11 @@ class Model:
     labelled: pa.Table | None  # Their vectors, which updates rehearse. Scoring leaves it unread.
     interface: Interface = field(default_factory=Interface)
 
+    @property
+    def places(self) -> int:
+        """How many labels are scored for a document."""
+        return len(self.labels)
+
     def was_trained_on(self, documents: pa.Array | csr_array) -> Array:
         """Whether each is among the labelled documents."""
         assert self.labelled is not None

@@ -89,14 +89,15 @@ def _sigmoid_loss(held_out: HeldOut) -> Loss:
 
 def _softmax_loss(held_out: HeldOut) -> Loss:
     # A document whose class the model lacks says nothing about how sure the model should be.
+    mode = held_out.mode.within(held_out.shortlist)
     has_class = (held_out.applies & held_out.checked).any(1)
-    has_none = ~held_out.applies.any(1) & (held_out.mode is LabelMode.AT_MOST_ONE)
+    has_none = ~held_out.applies.any(1) & (mode is LabelMode.AT_MOST_ONE)
     held_out = held_out.rows(np.asarray(has_class | has_none))
     logits, applies, checked = held_out.logits.astype(float), held_out.applies, held_out.checked
 
     def loss(line: Array) -> tuple[float, Array]:
         z = np.where(checked, line[0] * logits + line[1], -np.inf)
-        totals = np.logaddexp(logsumexp(z, axis=1), held_out.mode.logit_of_none)
+        totals = np.logaddexp(logsumexp(z, axis=1), mode.logit_of_none)
         errors = np.exp(z - totals[:, None]) - applies
         return totals.sum() - z[applies].sum(), np.array([np.vdot(errors, logits), errors.sum()])
 
@@ -121,7 +122,8 @@ def _calibrated(held_out: HeldOut, slope: float, intercept: float) -> Array:
     logits = slope * held_out.logits + intercept
     if not held_out.mode.single:
         return logits
-    return log_odds(held_out.mode.probabilities(logits), held_out.mode)
+    mode = held_out.mode.within(held_out.shortlist)
+    return log_odds(mode.probabilities(logits), mode)
 
 
 def fit_decisions(held_out: HeldOut) -> Decisions:
@@ -135,6 +137,7 @@ def fit_decisions(held_out: HeldOut) -> Decisions:
 
     # Half of each outcome is its own probability, which steadies the peak of a small sample.
     positives = (applies[checked].sum() + expit(logits[checked]).sum()) / 2
+    positives += held_out.unlisted.sum()
     f1 = (right + expected) / (given + positives + 1e-9)
     shared = _peak(f1, tolerance=0.003)
     calibrated = replace(held_out, logits=logits)
@@ -160,27 +163,40 @@ def quality(held_out: HeldOut, decisions: Decisions) -> Quality | None:
     applies, checked = held_out.applies, held_out.checked
     if not (applies & checked).any():
         return None
-    probabilities = decisions.probabilities(held_out.logits)
-    given = decisions.choose(probabilities, Rule()) & checked
-    rates = (applies.sum(0) + 0.5) / (checked.sum(0) + 1)
-
-    def average_precision(scores: Array) -> float:
-        odds = log_odds(scores[checked], LabelMode.MULTIPLE)
-        return Histogram.of(odds, applies[checked]).average_precision()
-
+    probabilities = decisions.probabilities(held_out.logits, held_out.shortlist)
+    given = decisions.choose(probabilities, Rule(), held_out.shortlist) & checked
+    positives = applies.sum() + held_out.unlisted.sum()
+    listed_share = applies.sum() / positives  # The rest are found at a precision of about zero.
     return Quality(
         documents=len(applies),
-        average_precision=average_precision(probabilities),
-        f1=float(2 * (given & applies).sum() / (given.sum() + applies.sum())),
-        chance=average_precision(np.broadcast_to(rates, applies.shape)),
+        average_precision=_average_precision(held_out, probabilities) * float(listed_share),
+        f1=float(2 * (given & applies).sum() / (given.sum() + positives)),
+        chance=_chance(held_out),
     )
 
 
+def _average_precision(held_out: HeldOut, scores: Array) -> float:
+    odds = log_odds(scores[held_out.checked], LabelMode.MULTIPLE)
+    return Histogram.of(odds, held_out.applies[held_out.checked]).average_precision()
+
+
+def _chance(held_out: HeldOut) -> float:
+    """The average precision of scoring each label by its base rate."""
+    applies, checked = held_out.applies, held_out.checked
+    if held_out.missed is None:
+        rates = (applies.sum(0) + 0.5) / (checked.sum(0) + 1)
+        return _average_precision(held_out, np.broadcast_to(rates, applies.shape))
+    examples = held_out.shortlist.totals(applies) + held_out.missed.sum(0)
+    sizes, labels = np.unique(examples, return_counts=True)
+    return Histogram(sizes, sizes * labels, len(applies) * labels).average_precision()
+
+
 def _own_thresholds(calibrated: HeldOut, shared: float, best_f1: float) -> Array:
-    own = np.full(calibrated.logits.shape[1], shared)
-    for label in np.flatnonzero(calibrated.applies.sum(0) >= OWN_THRESHOLD_FROM):
-        rows = calibrated.checked[:, label]
-        logits, applies = calibrated.logits[rows, label], calibrated.applies[rows, label]
+    examples = calibrated.shortlist.totals(calibrated.applies)
+    own, common = np.full(len(examples), shared), np.flatnonzero(examples >= OWN_THRESHOLD_FROM)
+    for label, cells in zip(common, calibrated.shortlist.cells_of(common), strict=True):
+        checked = calibrated.checked[cells]
+        logits, applies = calibrated.logits[cells][checked], calibrated.applies[cells][checked]
         own[label] = _own_threshold(logits, applies, shared, best_f1)
     return own
 
@@ -189,7 +205,7 @@ def _floor(calibrated: HeldOut, thresholds: Array, shared: float, best_f1: float
     """The threshold for the best label of a document that passes no other."""
     if calibrated.mode is LabelMode.EXACTLY_ONE:
         return -np.inf
-    bare = np.flatnonzero((calibrated.logits < thresholds).all(1))
+    bare = np.flatnonzero((calibrated.logits < calibrated.shortlist.take(thresholds)).all(1))
     best = bare, calibrated.logits[bare].argmax(1)
     known = calibrated.checked[best]
     logits, applies = calibrated.logits[best][known], calibrated.applies[best][known]

@@ -19,7 +19,7 @@ def check_empty_lists(held_out: HeldOut) -> None:
     Only for a corpus in which no document is marked as unlabelled in any other way.
     """
     whole = held_out.rows((held_out.sources == Source.CORPUS) & held_out.checked.all(1))
-    has_label = np.asarray(whole.applies.any(1))
+    has_label = np.asarray(whole.applies.any(1) | (whole.unlisted > 0))
     empty, others = int((~has_label).sum()), int(has_label.sum())
     if min(empty, others) < LEAST_DOCUMENTS or empty < LEAST_EMPTY * len(has_label):
         return

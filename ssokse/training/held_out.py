@@ -3,12 +3,15 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
+from ssokse.corpus.targets import Targets
 from ssokse.corpus.vectors import Source
 from ssokse.model.decisions import LabelMode
+from ssokse.model.shortlist import ALL_LABELS, Candidates, Shortlist
 from ssokse.native.arrays import Array
 
-HELD_OUT_CELLS = 25_000_000  # Documents x labels that are scored, at most: 100 MB.
+HELD_OUT_CELLS = 25_000_000  # Documents x places that are scored, at most: 100 MB.
 LARGEST_LOGIT = 30  # Past it, a probability is as good as 0 or 1.
 LEAST_DOCUMENTS, LEAST_POSITIVES = 30, 10  # With fewer, a threshold is mostly noise.
 DIFFERENT = 3  # Standard errors. Two samples of one kind lie so far apart once in 370 times.
@@ -17,11 +20,36 @@ DIFFERENT = 3  # Standard errors. Two samples of one kind lie so far apart once 
 @dataclass(frozen=True)
 class HeldOut:
     mode: LabelMode
-    logits: Array  # (documents, labels), as are the next two.
+    logits: Array  # (documents, places), as are the next two.
     applies: Array
     checked: Array
     sources: Array  # (documents,): each one's `Source`.
     copies: float = 1.0  # Documents for each distinct one. Copies are no further evidence.
+    shortlist: Shortlist = ALL_LABELS
+    missed: csr_array | None = None  # (documents, labels): true ones that are not candidates.
+
+    @classmethod
+    def of(
+        cls,
+        mode: LabelMode,
+        shortlist: Shortlist,
+        logits: Array,
+        targets: Targets,
+        rows: Array,
+        sources: Array,
+        copies: float = 1.0,
+    ) -> "HeldOut":
+        """`rows` are the documents' rows in `targets`. Labels that the model lacks are left out."""
+        applies, checked = shortlist.truth(targets, rows, logits.shape[1])
+        missed = None
+        if isinstance(shortlist, Candidates):
+            missed = shortlist.missed(targets.positive[rows][:, : shortlist.label_count], applies)
+        return cls(mode, logits, applies, checked, sources, copies, shortlist, missed)
+
+    @property
+    def unlisted(self) -> Array:
+        """(documents,): how many of each one's true labels are off its shortlist."""
+        return np.zeros(len(self.logits)) if self.missed is None else self.missed.sum(1)
 
     def rows(self, kept: Array) -> "HeldOut":
         return replace(
@@ -30,6 +58,8 @@ class HeldOut:
             applies=self.applies[kept],
             checked=self.checked[kept],
             sources=self.sources[kept],
+            shortlist=self.shortlist[kept],
+            missed=None if self.missed is None else self.missed[kept],
         )
 
     def without(self, cells: Array) -> "HeldOut":
@@ -64,7 +94,7 @@ def _differ(one: HeldOut, other: HeldOut) -> bool:
 
     def traits(each: HeldOut) -> Array:
         best_applies = np.take_along_axis(each.applies, each.logits.argmax(1, keepdims=True), 1)
-        return np.column_stack([each.applies.sum(1), best_applies])
+        return np.column_stack([each.applies.sum(1) + each.unlisted, best_applies])
 
     first, second = traits(one), traits(other)
     error = np.sqrt(first.var(0) / len(first) + second.var(0) / len(second))

@@ -13,6 +13,7 @@ from ssokse.inference.scoring import Scorer
 from ssokse.model.decisions import LabelMode
 from ssokse.model.history import Origin, Reference
 from ssokse.model.model import Model
+from ssokse.model.shortlist import joined
 from ssokse.native.sparse import stack
 from ssokse.options import Rule
 from ssokse.progress import counted
@@ -28,7 +29,7 @@ def recalibrate(model: Model, sample: pa.Table) -> Model:
     """
     # In the order of a hash, so that the order of the files does not decide what is cut.
     order = np.argsort(vectors.identities(sample["text"]), kind="stable")
-    sample = sample.take(order[: max(HELD_OUT_CELLS // len(model.labels), LEAST_DOCUMENTS)])
+    sample = sample.take(order[: max(HELD_OUT_CELLS // model.places, LEAST_DOCUMENTS)])
     held_out = _scored(model, sample)
     _check_enough(held_out)
     decisions = fit_decisions(held_out)
@@ -52,13 +53,13 @@ def _scored(model: Model, sample: pa.Table) -> HeldOut:
     usable = np.flatnonzero(~np.concatenate([part.withheld(Rule()) for part in parts]))
 
     labels = model.labels.extended(vectors.labels_in(sample), {})
-    applies, checked = Targets.of(sample, labels.ids).dense(usable, slice(len(model.labels)))
     groups = group_near_copies(rows[usable], vectors.identities(texts)[usable])
-    return HeldOut(
+    return HeldOut.of(
         mode=_mode(model.decisions.mode, sample),
+        shortlist=joined([part.shortlist for part in parts])[usable],
         logits=logits[usable],
-        applies=applies > 0,
-        checked=checked > 0,
+        targets=Targets.of(sample, labels.ids),
+        rows=usable,
         sources=np.full(len(usable), vectors.Source.RANDOM),
         copies=max(len(groups), 1) / max(len(np.unique(groups)), 1),
     )
@@ -86,8 +87,8 @@ def _check_enough(held_out: HeldOut) -> None:
             f"not trained on and does not find unfamiliar, with {LEAST_POSITIVES} of its labels "
             f"among them; this sample has {documents:,} with {positives:,}"
         )
-    present = held_out.applies.any(0)
-    if not np.any(held_out.checked[:, present] & ~held_out.applies[:, present]):
+    present = held_out.shortlist.take(held_out.shortlist.totals(held_out.applies) > 0)
+    if not np.any(present & held_out.checked & ~held_out.applies):
         raise DataError(
             "the sample has only positive examples, so no threshold could be wrong; label a "
             "random one, as `ssokse select --random-share 1` draws"
@@ -96,10 +97,9 @@ def _check_enough(held_out: HeldOut) -> None:
 
 def _reference(model: Model, texts: pa.Array) -> Reference:
     """New thresholds give other labels, which later runs must not take for drift."""
-    scorer = Scorer(model)
-    chosen = np.vstack([scorer.choose(scores, Rule()) for scores in scorer.score_all(texts)])
+    given, untagged = Scorer(model).tally(texts)
     return model.training.reference | Reference(
-        documents=len(chosen),
-        untagged_share=float(np.mean(~chosen.any(1))),
-        label_frequencies=dict(zip(model.labels, chosen.mean(0).tolist(), strict=True)),
+        documents=len(texts),
+        untagged_share=untagged / len(texts),
+        label_frequencies=dict(zip(model.labels, (given / len(texts)).tolist(), strict=True)),
     )

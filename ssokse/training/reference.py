@@ -2,14 +2,11 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from ssokse.corpus import vectors
 from ssokse.corpus.corpus import Corpus
 from ssokse.inference.scoring import Scorer
 from ssokse.model.history import Reference
 from ssokse.model.model import Model
-from ssokse.options import Rule
 from ssokse.text.terms import Kind
 from ssokse.training.familiarity import FALSE_ALARMS
 
@@ -21,11 +18,7 @@ def with_reference(model: Model, corpus: Corpus) -> Model:
     if len(table) < model.training.reference.get("documents", 0):
         return model  # A small update says less about the corpus than the reference it has.
     counts = vectors.counts_of(table, len(model.vocabulary))
-    scorer, given, untagged = Scorer(model), np.zeros(len(model.labels)), 0
-    for scores in scorer.score_all(counts):
-        chosen = scorer.choose(scores, Rule())
-        given += chosen.sum(0)
-        untagged += int((~chosen.any(1)).sum())
+    given, untagged = Scorer(model).tally(counts)
     # A stem that only just made the vocabulary would be unknown had its document come later.
     least = model.settings.least_frequency(corpus.documents)
     marginal = counts @ ((corpus.frequencies <= least) & (model.space.kinds == Kind.STEM))

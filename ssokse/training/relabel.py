@@ -16,10 +16,8 @@ from ssokse.model.forward import Names
 from ssokse.model.history import Origin, Reference
 from ssokse.model.labels import LabelSet
 from ssokse.model.model import Model
-from ssokse.native.arrays import Array
 from ssokse.native.arrow import with_columns
 from ssokse.native.sparse import with_values
-from ssokse.options import Rule
 
 COMPARED = 2000  # Labelled documents that show how a change moves the rates of tagging.
 
@@ -139,7 +137,8 @@ def _reference(old: Model, new: Model, parts: csr_array) -> Reference:
     if not reference:
         return reference
     counts = vectors.counts_of(old.labelled[:COMPARED], len(old.vocabulary))
-    (given_before, bare_before), (given_after, bare_after) = (_rates(m, counts) for m in (old, new))
+    given_before, bare_before = Scorer(old).tally(counts)
+    given_after, bare_after = Scorer(new).tally(counts)
     frequencies = parts @ np.array([reference["label_frequencies"].get(x, 0) for x in old.labels])
     frequencies *= (given_after + 1) / (parts @ given_before + 1)
     untagged = reference["untagged_share"] + (bare_after - bare_before) / max(counts.shape[0], 1)
@@ -147,13 +146,3 @@ def _reference(old: Model, new: Model, parts: csr_array) -> Reference:
         label_frequencies=dict(zip(new.labels, np.minimum(frequencies, 1).tolist(), strict=True)),
         untagged_share=float(np.clip(untagged, 0, 1)),
     )
-
-
-def _rates(model: Model, counts: csr_array) -> tuple[Array, int]:
-    """How often each label is given, and how many documents get none."""
-    scorer, given, bare = Scorer(model), np.zeros(len(model.labels)), 0
-    for scores in scorer.score_all(counts):
-        chosen = scorer.choose(scores, Rule())
-        given += chosen.sum(0)
-        bare += int((~chosen.any(1)).sum())
-    return given, bare

@@ -32,11 +32,11 @@ def with_corpus_precisions(model: Model, held_out: HeldOut, corpus: Corpus) -> M
         return model
 
     fair = held_out.rows(np.isin(held_out.sources, [Source.PICKED, *np.unique(typical.sources)]))
-    odds = log_odds(model.decisions.probabilities(fair.logits), fair.mode)
+    odds = log_odds(model.decisions.probabilities(fair.logits, fair.shortlist), fair.mode)
     seen = Histogram.of(odds[fair.checked], fair.applies[fair.checked])
     rates = isotonic_regression(seen.positives / seen.totals, weights=seen.totals).x
 
-    most = min(MOST_UNLABELLED, HELD_OUT_CELLS // len(model.labels))
+    most = min(MOST_UNLABELLED, HELD_OUT_CELLS // model.places)
     counts = vectors.counts_of(unlabelled[:most], len(model.vocabulary))
     scores = Scorer(model).score(counts, unlabelled["unknown"][:most].to_numpy())
     odds = log_odds(scores.probabilities, fair.mode).ravel()
