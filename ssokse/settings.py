@@ -26,6 +26,7 @@ class Addition(StrEnum):
     PAIRS = "pairs"
     SUBWORDS = "subwords"
     FAMILIARITY = "familiarity"
+    SHORTLIST = "shortlist"
 
 
 ADDITIONS = tuple(map(str, Addition))

@@ -75,6 +75,7 @@ def _model(scorer: Scorer) -> dict[str, Any]:
         "documents": model.training.documents,
         "labelled": model.training.labelled,
         "labels": len(model.labels),
+        "scored_labels": model.places,
         "terms": len(model.vocabulary),
         **{f"{kind.name.lower()}s": int((model.space.kinds == kind).sum()) for kind in Kind},
         "budget": int(model.space.features.kernel.budget.shape[0]),

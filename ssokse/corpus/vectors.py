@@ -28,6 +28,7 @@ SCHEMA = pa.schema(
         # Not null: it was checked for the model's first so many labels, and others came later.
         "checked_columns": pa.int32(),
         "source": pa.int8(),  # A `Source`. Null stands for the corpus.
+        "title": pa.large_list(pa.int32()),  # Its terms. Only a model that ranks stores them.
     }
 )
 EXCERPT = 1000  # Characters of an unlabelled text. They hold more tokens than a teacher reads.
@@ -71,6 +72,7 @@ def vectors(
     columns = [keys(counts, seed), *_as_lists(counts), unknown, labels, not_labels]
     columns += [pa.array(identity, mask=~labelled), texts, pa.nulls(len(labels))]
     columns.append(pa.nulls(len(labels)) if source is None else source)
+    columns.append(pa.nulls(len(labels)))
     return pa.table(columns, names=SCHEMA.names).cast(SCHEMA)
 
 
@@ -100,6 +102,18 @@ def with_counts(table: pa.Table, counts: csr_array) -> pa.Table:
     for name, column in zip(("terms", "counts"), _as_lists(counts.sorted_indices()), strict=True):
         table = table.set_column(SCHEMA.get_field_index(name), name, column)
     return table.cast(SCHEMA)
+
+
+def with_titles(table: pa.Table, titles: csr_array) -> pa.Table:
+    terms, _ = _as_lists(titles.sorted_indices())
+    return table.set_column(SCHEMA.get_field_index("title"), "title", terms).cast(SCHEMA)
+
+
+def titles_in(table: pa.Table, width: int) -> csr_array:
+    """Documents x terms, one where the term is in the title."""
+    titles = table["title"].combine_chunks()
+    cells = pc.list_parent_indices(titles).to_numpy(), titles.flatten().to_numpy()
+    return csr_array((np.ones(len(cells[0]), np.float32), cells), shape=(len(table), width))
 
 
 def _as_lists(counts: csr_array) -> list[pa.Array]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property, lru_cache
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -11,14 +12,17 @@ from scipy.special import logsumexp
 
 from ssokse.model.folded import FoldedModel
 from ssokse.model.model import Model
+from ssokse.model.retrieval import Queries
+from ssokse.model.shortlist import ALL_LABELS, Shortlist
 from ssokse.native.arrays import Array, blocks
 from ssokse.native.compiler import compiled
-from ssokse.native.sparse import parts
+from ssokse.native.sparse import largest_per_row, parts
 from ssokse.text.counter import TermCounter
 from ssokse.text.terms import Kind, kinds_of
 
 WORDS = 5
 CELLS = 2_000_000  # Logits held at once.
+OFF_THE_LIST = -100  # The logit of a label that is no longer a candidate: under any other.
 Count = Callable[[pa.Array], tuple[csr_array, Array]]
 
 
@@ -27,9 +31,11 @@ class Explainer:
         self.model, self.folded, self.count = model, folded, count
         self._kinds = kinds_of(model.vocabulary)
 
-    def words(self, texts: pa.Array, counts: csr_array, row: Array, label: Array) -> pa.Array:
+    def words(
+        self, texts: pa.Array, counts: csr_array, titles: csr_array | None, row: Array, label: Array
+    ) -> pa.Array:
         """For each (row, label), words without which it would score lower, most first."""
-        given, term = self._drivers(counts[row], label)
+        given, term = self._drivers(counts[row], _some(titles, row), label)
         places = self._places(self.model.text_analyser().visible(texts), row[given], term)
         found: list[dict[str, None]] = [{} for _ in row]  # Two parts of a word name it once.
         for number, place, column in zip(given.tolist(), places, term.tolist(), strict=True):
@@ -40,6 +46,12 @@ class Explainer:
         """For each label, the words of the corpus that add most to it."""
         words, labels, top = self.model.words, self.model.labels.ids, {}
         stems = np.flatnonzero(self._kinds == Kind.STEM)
+        if self.model.ranker:
+            pulls = largest_per_row(self.model.ranker.term_pulls()[:, stems], count)
+            for label, (start, end) in zip(labels, pairwise(pulls.indptr), strict=True):
+                best = pulls.indices[start:end][np.argsort(-pulls.data[start:end])]
+                top[label] = [words[term] for term in stems[best]]
+            return top
         for part in blocks(len(labels), 256):
             for label, row in zip(
                 labels[part], self.folded.term_pulls(part)[:, stems], strict=True
@@ -48,33 +60,47 @@ class Explainer:
                 top[label] = [words[term] for term in stems[best[np.argsort(-row[best])]]]
         return top
 
-    def _drivers(self, counts: csr_array, label: Array) -> tuple[Array, Array]:
+    def _drivers(
+        self, counts: csr_array, titles: csr_array | None, label: Array
+    ) -> tuple[Array, Array]:
         """(row, term) of each driver: guessed to first order, then proved by leaving it out."""
         if not len(label):
             return label, label
-        row, term = _strongest(*parts(self.folded.pulls(self.model.space.rows(counts), label)))
-        fall = self._log_odds(counts, label)[row]
+        pulls = (self.model.ranker or self.folded).pulls(self.model.space.rows(counts), label)
+        row, term = _strongest(*parts(pulls))
+        fall = self._log_odds(counts, titles, label)[row]
         for part in blocks(len(row), 1024):
             without = counts[row[part]]
             without.data[without.indices == np.repeat(term[part], np.diff(without.indptr))] = 0
             without.eliminate_zeros()
-            left = self._log_odds(without, label[row[part]])
+            left = self._log_odds(without, _some(titles, row[part]), label[row[part]])
             fall[part] -= np.where(np.diff(without.indptr), left, -np.inf)
         order = np.lexsort((-fall, row))
         order = order[fall[order] > 0]
         return row[order], term[order]
 
-    def _log_odds(self, counts: csr_array, label: Array) -> Array:
+    def _log_odds(self, counts: csr_array, titles: csr_array | None, label: Array) -> Array:
         """Of each row's label. They rank as probabilities do, and do not round to one."""
-        found, mode = [], self.model.decisions.mode
-        for part in blocks(len(label), CELLS // len(self.model.labels)):
-            logits = self.folded.logits(self.model.space.rows(counts[part]))
-            own = np.take_along_axis(logits, label[part, None], 1)[:, 0]
+        found, size = [], CELLS // self.model.places
+        for part in blocks(len(label), min(size, 1024) if self.model.ranker else size):
+            shortlist, logits = self._logits(counts[part], _some(titles, part))
+            mode = self.model.decisions.mode.within(shortlist)
+            rows, places = shortlist.places_of(label[part])
+            own = np.full(len(logits), OFF_THE_LIST, np.float32)
+            own[rows] = logits[rows, places]
             if mode.single:
-                np.put_along_axis(logits, label[part, None], mode.logit_of_none, 1)
+                logits[rows, places] = mode.logit_of_none
                 own -= logsumexp(logits, axis=1)
             found.append(own)
         return np.concatenate(found)
+
+    def _logits(self, counts: csr_array, titles: csr_array | None) -> tuple[Shortlist, Array]:
+        space, ranker = self.model.space, self.model.ranker
+        rows = space.rows(counts)
+        if not ranker:
+            return ALL_LABELS, self.folded.logits(rows)
+        left = None if titles is None else titles * counts  # A word goes from the title too.
+        return ranker.logits(Queries.of(space, rows, left, self.folded.embed(rows)))
 
     def _places(self, texts: pa.Array, row: Array, term: Array) -> list[str]:
         """For each (row, term), a stretch of that text that holds it: short, so as to recur."""
@@ -92,6 +118,10 @@ class Explainer:
         """How a stretch of text first spells each of its terms."""
         counter = TermCounter(self.model.text_analyser(), self.model.vocabulary)
         return lru_cache(30_000)(lambda text: dict(reversed(list(counter.spellings(text)))))
+
+
+def _some(titles: csr_array | None, rows: Array | slice) -> csr_array | None:
+    return None if titles is None else titles[rows]
 
 
 @compiled

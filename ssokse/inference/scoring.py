@@ -16,7 +16,9 @@ from ssokse.inference.explanations import Explainer
 from ssokse.inference.share import UNSCORED
 from ssokse.model.folded import FoldedModel
 from ssokse.model.model import Model
-from ssokse.model.shortlist import ALL_LABELS, Cells, Shortlist
+from ssokse.model.retrieval import Queries
+from ssokse.model.shortlist import ALL_LABELS, Shortlist
+from ssokse.model.titles import titles_of
 from ssokse.native.arrays import Array, blocks
 from ssokse.options import Extras, Rule
 from ssokse.text.counter import TermCounter
@@ -32,6 +34,7 @@ class Status(IntEnum):
 
 STATUSES = pa.array([status.name.lower() for status in Status])  # As annotations spell them.
 CELLS = 2_000_000  # Scores held at once.
+RANKED_AT_ONCE = 1024  # Documents. Each candidate has some thirty features.
 
 
 class Scores(NamedTuple):
@@ -71,7 +74,9 @@ class Scorer:
     def __init__(self, model: Model, focus: Focus | None = None) -> None:
         self.model, self.focus = model, focus
         self.folded = FoldedModel(model.space, model.names, model.weights)
-        self.block_size = int(np.clip(CELLS // model.places, 1, 4096))
+        most = RANKED_AT_ONCE if model.ranker else 4096
+        self.block_size = int(np.clip(CELLS // model.places, 1, most))
+        self._dense_size = CELLS // len(model.labels)
         self._labels = pa.array(model.labels.ids, pa.string())
         self._counters: list[TermCounter] = []  # Each keeps a cache, and serves one thread.
         self._lock = threading.Lock()
@@ -85,7 +90,15 @@ class Scorer:
         self._counters.append(counter)
         return counted
 
-    def score(self, counts: csr_array, unknown: Array | None = None) -> Scores:
+    def titles(self, texts: pa.Array) -> csr_array | None:
+        """The term counts of the texts' titles, if the model reads them."""
+        if not self.model.ranker:
+            return None
+        return self.count(titles_of(self.model.text_analyser().visible(texts)))[0]
+
+    def score(
+        self, counts: csr_array, unknown: Array | None = None, titles: csr_array | None = None
+    ) -> Scores:
         """`unknown` has each document's number of words that the corpus lacked."""
         rows, familiarity = self.model.space.rows(counts), self.model.familiarity
         unfamiliar, trust = np.zeros(counts.shape[0], bool), None
@@ -93,7 +106,11 @@ class Scorer:
             unknown = np.zeros(counts.shape[0], np.int32) if unknown is None else unknown
             unfamiliar, trust = familiarity.judge(counts, unknown)
         embeddings = self.folded.embed(rows)
-        shortlist, logits = ALL_LABELS, self.folded.logits(rows, embeddings, trust)
+        if ranker := self.model.ranker:
+            queries = Queries.of(self.model.space, rows, titles, embeddings)
+            shortlist, logits = ranker.logits(queries, trust)
+        else:
+            shortlist, logits = ALL_LABELS, self.folded.logits(rows, embeddings, trust)
         probabilities = self.model.decisions.probabilities(logits, shortlist)
         unusable = np.flatnonzero(np.diff(counts.indptr) == 0)
         embeddings[unusable] = 0
@@ -124,11 +141,12 @@ class Scorer:
         for part in blocks(
             max(len(documents) if texts else documents.shape[0], 1), self.block_size
         ):
-            yield self.score(*self.count(documents[part])) if texts else self.score(documents[part])
+            block = documents[part]
+            yield self.score(*self.count(block), self.titles(block)) if texts else self.score(block)
 
     def dense_blocks(self, documents: int) -> Iterator[slice]:
         """Blocks that are small enough to hold a score for every label. There is at least one."""
-        return blocks(max(documents, 1), CELLS // len(self.model.labels))
+        return blocks(max(documents, 1), self._dense_size)
 
     def tally(self, documents: pa.Array | csr_array) -> tuple[Array, int]:
         """How often each label is given by default, and how many documents get none."""
@@ -141,9 +159,9 @@ class Scorer:
 
     def annotate(self, texts: pa.Array, rule: Rule, extras: Extras) -> Annotated:
         """One row a text: status, labels (best first) and any extras."""
+        size = min(self.block_size, self._dense_size) if extras.all_scores else self.block_size
         parts = [
-            self._annotate(texts[part], rule, extras)
-            for part in blocks(max(len(texts), 1), self.block_size)
+            self._annotate(texts[part], rule, extras) for part in blocks(max(len(texts), 1), size)
         ]
         return Annotated(
             pa.concat_batches([part.table for part in parts]),
@@ -158,7 +176,8 @@ class Scorer:
 
     def _annotate(self, texts: pa.Array, rule: Rule, extras: Extras) -> Annotated:
         counts, unknown = self.count(texts)
-        scores = self.score(counts, unknown)
+        titles = self.titles(texts)
+        scores = self.score(counts, unknown, titles)
         row, place, starts = self.ranked(scores, rule)
         label, score = scores.shortlist.labels_at(row, place), scores.probabilities[row, place]
 
@@ -171,7 +190,7 @@ class Scorer:
 
         fields = {"label": self._labels.take(label), "score": six_digits(score)}
         if extras.explain:
-            fields["words"] = self.explainer.words(texts, counts, row, label)
+            fields["words"] = self.explainer.words(texts, counts, titles, row, label)
         given = pa.StructArray.from_arrays(fields.values(), list(fields))
         columns = {
             "status": STATUSES.take(status),
@@ -201,9 +220,10 @@ class Scorer:
         found[rows] = scores.probabilities[rows, places]
         return np.where(scores.withheld(rule), UNSCORED, found)
 
-    def _focus_cells(self, scores: Scores) -> Cells:
+    def _focus_cells(self, scores: Scores) -> tuple[Array, Array]:
         assert self.focus
-        return next(scores.shortlist.cells_of([self.model.labels.columns[self.focus.label]]))
+        column = self.model.labels.columns[self.focus.label]
+        return scores.shortlist.places_of(np.full(len(scores.probabilities), column))
 
 
 _POWERS = 10.0 ** np.arange(23)  # The powers of ten that a double holds exactly.

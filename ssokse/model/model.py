@@ -14,6 +14,7 @@ from ssokse.model.forward import Names, Weights
 from ssokse.model.history import Training
 from ssokse.model.interface import Interface
 from ssokse.model.labels import LabelSet
+from ssokse.model.ranker import Ranker
 from ssokse.model.space import Space
 from ssokse.native.arrays import Array
 from ssokse.settings import Settings
@@ -37,11 +38,13 @@ class Model:
     training: Training
     labelled: pa.Table | None  # Their vectors, which updates rehearse. Scoring leaves it unread.
     interface: Interface = field(default_factory=Interface)
+    # With very many labels it gives the scores, and `names` and `weights` are of no label.
+    ranker: Ranker | None = None
 
     @property
     def places(self) -> int:
         """How many labels are scored for a document."""
-        return len(self.labels)
+        return min(self.ranker.limits.places, len(self.labels)) if self.ranker else len(self.labels)
 
     def was_trained_on(self, documents: pa.Array | csr_array) -> Array:
         """Whether each is among the labelled documents."""

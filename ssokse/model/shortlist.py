@@ -27,6 +27,10 @@ class Shortlist(ABC):
         """The label's column, for each pair of a row and a place."""
 
     @abstractmethod
+    def places_of(self, labels: Array) -> tuple[Array, Array]:
+        """Given a label for each document, the rows that list theirs, and its place in each."""
+
+    @abstractmethod
     def take(self, per_label: Array) -> Array:
         """The value of the label in each place. It broadcasts to (documents, places)."""
 
@@ -69,6 +73,9 @@ class AllLabels(Shortlist):
     def labels_at(self, rows: Array, places: Array) -> Array:
         return places
 
+    def places_of(self, labels: Array) -> tuple[Array, Array]:
+        return np.arange(len(labels)), labels
+
     def take(self, per_label: Array) -> Array:
         return per_label
 
@@ -89,7 +96,7 @@ class AllLabels(Shortlist):
         return applies > 0, checked > 0
 
 
-ALL_LABELS = AllLabels()
+ALL_LABELS: Shortlist = AllLabels()
 
 
 @dataclass(frozen=True)
@@ -102,6 +109,10 @@ class Candidates(Shortlist):
 
     def labels_at(self, rows: Array, places: Array) -> Array:
         return np.asarray(self.columns[rows, places])
+
+    def places_of(self, labels: Array) -> tuple[Array, Array]:
+        rows, places = np.nonzero(self.columns == labels[:, None])
+        return rows, places
 
     def take(self, per_label: Array) -> Array:
         return np.asarray(per_label[self.columns])
@@ -135,7 +146,7 @@ class Candidates(Shortlist):
 
     def _held_by(self, matrix: csr_array) -> Array:
         cells, held = matrix.tocoo(), np.zeros(self.columns.shape, bool)
-        found, places = np.nonzero(self.columns[cells.row] == cells.col[:, None])
+        found, places = self[cells.row].places_of(cells.col)
         held[cells.row[found], places] = True
         return held
 

@@ -4,12 +4,10 @@ Keys are spelt out so that renaming a field changes no file. Whatever gives a we
 is among them, so that changing a default changes no stored model.
 """
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from scipy.sparse import csr_array
 
 from ssokse.corpus.label_changes import LabelChanges
 from ssokse.corpus.vectors import with_all_columns
@@ -23,10 +21,11 @@ from ssokse.model.kernels import make_kernel
 from ssokse.model.labels import LabelSet
 from ssokse.model.model import Model
 from ssokse.model.space import Space
-from ssokse.native.arrays import Array
 from ssokse.native.tables import PackedTable
 from ssokse.options import Rule
 from ssokse.settings import Addition, Settings
+from ssokse.store.format2_ranker import decode_ranker, encode_ranker
+from ssokse.store.matrices import Arrays, flattened, sparse
 from ssokse.text.analyser import Analyser
 from ssokse.text.terms import kinds_of
 
@@ -37,9 +36,7 @@ _SETTINGS = (
     *("steps", "folds", "learning_rate", "encoder_rate"),
 )
 _RULE = ("threshold", "top_k", "min_precision", "tag_unfamiliar")
-_SPARSE = ("data", "indices", "indptr", "shape")
 Json = dict[str, Any]
-Arrays = dict[str, Array]
 
 
 class Stored(NamedTuple):
@@ -84,16 +81,16 @@ def encode(model: Model) -> Stored:
     }
     arrays = {
         "space.term_weights": space.term_weights,
-        **_flatten("space.budget", kernel.budget),
+        **flattened("space.budget", kernel.budget),
         "space.mean": space.mean,
         "space.moments": space.moments,
         "space.shrinkage": space.shrinkage,
-        **_flatten("names.rows", model.names.rows),
+        **flattened("names.rows", model.names.rows),
         "names.axes": model.names.axes,
         "weights.encoder": weights.encoder,
         "weights.decoder": weights.decoder,
         "weights.head": weights.head,
-        **_flatten("weights.direct", weights.direct),
+        **flattened("weights.direct", weights.direct),
         "weights.bias": weights.bias,
         "weights.gains": weights.gains,
         "decisions.thresholds": decisions.thresholds,
@@ -111,6 +108,9 @@ def encode(model: Model) -> Stored:
         arrays["familiarity.cuts"] = familiarity.cuts
         arrays["familiarity.frequencies"] = familiarity.frequencies
         arrays["familiarity.topicality"] = familiarity.topicality
+    if model.ranker:
+        description["ranker"], more = encode_ranker(model.ranker)
+        arrays |= more
     return Stored(description, arrays, model.labelled.drop_columns("text"))
 
 
@@ -118,6 +118,7 @@ def decode(stored: Stored) -> Model:
     """Raises KeyError for anything that is missing."""
     description, arrays, labelled = stored
     off = tuple(str(each) for each in Addition if each not in description["additions"])
+    limits = description.get("ranker")
     return Model(
         settings=Settings(without=off, **{key: description["settings"][key] for key in _SETTINGS}),
         analyser=description["analyser"] and Analyser.from_json(description["analyser"]),
@@ -129,16 +130,17 @@ def decode(stored: Stored) -> Model:
             changes=LabelChanges(tuple(description["label_changes"])),
         ),
         interface=_decode_interface(description["interface"]),
-        names=Names(rows=_sparse("names.rows", arrays), axes=arrays["names.axes"]),
+        names=Names(rows=sparse("names.rows", arrays), axes=arrays["names.axes"]),
         space=_decode_space(description, arrays),
         weights=Weights(
             encoder=arrays["weights.encoder"],
             decoder=arrays["weights.decoder"],
             head=arrays["weights.head"],
-            direct=_sparse("weights.direct", arrays),
+            direct=sparse("weights.direct", arrays),
             bias=arrays["weights.bias"],
             gains=arrays["weights.gains"],
         ),
+        ranker=decode_ranker(limits, arrays) if limits else None,
         decisions=_decode_decisions(description["decisions"], arrays),
         familiarity=_decode_familiarity(description["familiarity"], arrays),
         base_rates=arrays["base_rates"],
@@ -149,7 +151,7 @@ def decode(stored: Stored) -> Model:
 
 def _decode_space(description: Json, arrays: Arrays) -> Space:
     space = description["space"]
-    kernel = make_kernel(budget=_sparse("space.budget", arrays), **description["kernel"])
+    kernel = make_kernel(budget=sparse("space.budget", arrays), **description["kernel"])
     basis = arrays["space.basis"] if space["whitened"] else None
     features = KernelFeatures(kernel, basis)
     if space["taught"]:
@@ -253,14 +255,3 @@ def _decode_interface(interface: Json) -> Interface:
         text_fields=tuple(interface["text_fields"]),
         rule=Rule(**{key: interface["rule"][key] for key in _RULE}),
     )
-
-
-def _flatten(key: str, matrix: csr_array) -> Arrays:
-    return {f"{key}.{part}": np.asarray(getattr(matrix, part)) for part in _SPARSE}
-
-
-def _sparse(key: str, arrays: Mapping[str, Array]) -> csr_array:
-    *parts, shape = (arrays[f"{key}.{part}"] for part in _SPARSE)
-    matrix = csr_array(tuple(parts), tuple(shape.tolist()))
-    matrix.check_format()  # Compiled code trusts these indices.
-    return matrix

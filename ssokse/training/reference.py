@@ -18,17 +18,20 @@ def with_reference(model: Model, corpus: Corpus) -> Model:
     if len(table) < model.training.reference.get("documents", 0):
         return model  # A small update says less about the corpus than the reference it has.
     counts = vectors.counts_of(table, len(model.vocabulary))
-    given, untagged = Scorer(model).tally(counts)
     # A stem that only just made the vocabulary would be unknown had its document come later.
     least = model.settings.least_frequency(corpus.documents)
     marginal = counts @ ((corpus.frequencies <= least) & (model.space.kinds == Kind.STEM))
     unknown, words = table["unknown"].to_numpy().sum(), model.space.words_in(counts)
-    reference = Reference(
+    reference = model.training.reference | Reference(
         documents=len(table),
         unknown_word_rate=float((unknown + marginal.sum()) / max(unknown + words, 1)),
-        untagged_share=untagged / max(len(table), 1),
-        label_frequencies=dict(zip(model.labels, given / max(len(table), 1), strict=True)),
     )
+    if not model.ranker:  # A ranker has its rates of tagging from held-out documents.
+        given, untagged = Scorer(model).tally(counts)
+        reference |= Reference(
+            untagged_share=untagged / max(len(table), 1),
+            label_frequencies=dict(zip(model.labels, given / max(len(table), 1), strict=True)),
+        )
     if model.familiarity:
         reference["unfamiliar_share"] = float(FALSE_ALARMS.sum())
     return replace(model, training=replace(model.training, reference=reference))

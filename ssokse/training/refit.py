@@ -9,7 +9,9 @@ from ssokse.model.model import Model
 from ssokse.training.calibration import fit_decisions, quality
 from ssokse.training.cross_validation import first_recipe, out_of_fold
 from ssokse.training.examples import Examples
+from ssokse.training.held_out import HeldOut
 from ssokse.training.late_labels import with_reliable_negatives
+from ssokse.training.many_labels import refit_ranker
 from ssokse.training.optimiser import Optimiser
 from ssokse.training.shift import with_corpus_precisions
 
@@ -21,6 +23,14 @@ def refit(
 
     A `corpus` shows how the model scores unlabelled documents.
     """
+    if model.ranker:
+        model, held_out = refit_ranker(model, recalibrate)
+    else:
+        model, held_out = _refit_weights(model, recalibrate, afresh)
+    return with_corpus_precisions(model, held_out, corpus) if held_out and corpus else model
+
+
+def _refit_weights(model: Model, recalibrate: bool, afresh: bool) -> tuple[Model, HeldOut | None]:
     assert model.labelled is not None
     examples = Examples(model.labelled, model.labels, model.names, model.space)
     examples.targets = with_reliable_negatives(examples, model.settings.seed)
@@ -45,4 +55,4 @@ def refit(
         base_rates=examples.targets.base_rates(everything),
         training=training,
     )
-    return with_corpus_precisions(model, held_out, corpus) if held_out and corpus else model
+    return model, held_out

@@ -16,8 +16,10 @@ from ssokse.model.forward import Names
 from ssokse.model.history import Origin, Reference
 from ssokse.model.labels import LabelSet
 from ssokse.model.model import Model
+from ssokse.native.arrays import unit
 from ssokse.native.arrow import with_columns
 from ssokse.native.sparse import with_values
+from ssokse.training.many_labels import name_axes, with_name_axes
 
 COMPARED = 2000  # Labelled documents that show how a change moves the rates of tagging.
 
@@ -56,11 +58,12 @@ def freed(labels: LabelSet, asked: Change) -> list[str]:
 
 
 def needs_refit(model: Model, change: Change) -> bool:
-    """A merged label must be learnt. So must "none", where a retired label excluded the others."""
+    """A merged label must be learnt. So must the place that a retired one leaves among rivals."""
     parts = Counter(change.values())
     retires = parts.pop(None, 0) > 0
     merges = any(count > 1 for count in parts.values())
-    return model.training.labelled > 0 and (merges or (retires and model.decisions.mode.single))
+    are_rivals = model.decisions.mode.single or model.ranker is not None
+    return model.training.labelled > 0 and (merges or (retires and are_rivals))
 
 
 def relabel(model: Model, asked: Change) -> Model:
@@ -82,8 +85,7 @@ def relabel(model: Model, asked: Change) -> Model:
         (np.ones(len(cells), np.float32), np.transpose(cells)), (len(labels), len(successors))
     )
     new = replace(
-        _regrouped(model, parts),
-        labels=labels,
+        _regrouped(model, labels, parts),
         labelled=_rows(model.labelled, change, sorted(last.values())),
         training=replace(model.training, origin=Origin.RELABEL),
     )
@@ -98,12 +100,21 @@ def _fate(successor: str | None) -> str:
     return "it was retired" if successor is None else f"it became {successor!r}"
 
 
-def _regrouped(model: Model, parts: csr_array) -> Model:
+def _regrouped(model: Model, labels: LabelSet, parts: csr_array) -> Model:
     """`parts` is (new labels, old labels). A label of one part keeps its numbers exactly."""
     sizes = parts.sum(1)[parts.tocoo().row]
     mean = with_values(parts, 1 / sizes)
     unit_sum = with_values(parts, 1 / np.sqrt(sizes))  # Of names that share no term.
-    weights, thresholds = model.weights, model.decisions.thresholds
+    weights, decisions = model.weights, model.decisions
+    model = replace(
+        model,
+        labels=labels,
+        decisions=replace(decisions, thresholds=mean @ decisions.thresholds),
+        base_rates=np.minimum(parts @ model.base_rates, 1),
+    )
+    if model.ranker:
+        only_renames = parts.shape[0] == parts.shape[1]
+        return model if only_renames else with_name_axes(model, unit(unit_sum @ name_axes(model)))
     return replace(
         model,
         names=Names(_product(unit_sum, model.names.rows), unit_sum @ model.names.axes),
@@ -112,8 +123,6 @@ def _regrouped(model: Model, parts: csr_array) -> Model:
             direct=_product(mean, weights.direct),
             bias=mean @ weights.bias,
         ),
-        decisions=replace(model.decisions, thresholds=mean @ thresholds),
-        base_rates=np.minimum(parts @ model.base_rates, 1),
     )
 
 
@@ -134,7 +143,7 @@ def _reference(old: Model, new: Model, parts: csr_array) -> Reference:
     """The old rates, moved as they move on the labelled documents, so that no drift is seen."""
     assert old.labelled is not None
     reference = old.training.reference
-    if not reference:
+    if "label_frequencies" not in reference:
         return reference
     counts = vectors.counts_of(old.labelled[:COMPARED], len(old.vocabulary))
     given_before, bare_before = Scorer(old).tally(counts)

@@ -38,7 +38,9 @@ def with_corpus_precisions(model: Model, held_out: HeldOut, corpus: Corpus) -> M
 
     most = min(MOST_UNLABELLED, HELD_OUT_CELLS // model.places)
     counts = vectors.counts_of(unlabelled[:most], len(model.vocabulary))
-    scores = Scorer(model).score(counts, unlabelled["unknown"][:most].to_numpy())
+    scorer = Scorer(model)
+    titles = scorer.titles(unlabelled["text"][:most].combine_chunks()) if corpus.has_texts else None
+    scores = scorer.score(counts, unlabelled["unknown"][:most].to_numpy(), titles)
     odds = log_odds(scores.probabilities, fair.mode).ravel()
     given, right, _ = Histogram.of(odds, np.interp(odds, seen.centres, rates)).above_cuts()
 

@@ -12,10 +12,11 @@ from ssokse.corpus import vectors
 from ssokse.corpus.corpus import NO_LABELS, Corpus
 from ssokse.errors import DataError
 from ssokse.model.decisions import Decisions, LabelMode
-from ssokse.model.forward import Weights
+from ssokse.model.forward import Names, Weights
 from ssokse.model.history import Origin, Quality, Recipe, Training
 from ssokse.model.labels import LabelSet
 from ssokse.model.model import Model
+from ssokse.model.ranker import Ranker
 from ssokse.native.arrays import Array
 from ssokse.progress import counted, log
 from ssokse.settings import FIRST_LAMBDA3, Addition, Settings
@@ -26,6 +27,14 @@ from ssokse.training.empty_lists import check_empty_lists
 from ssokse.training.examples import Examples
 from ssokse.training.familiarity import fit_familiarity
 from ssokse.training.held_out import HeldOut
+from ssokse.training.indexing import index_names
+from ssokse.training.many_labels import (
+    encoder_alone,
+    fit_ranker,
+    labelled_with_titles,
+    tagging_rates,
+    wants_shortlist,
+)
 from ssokse.training.optimiser import Optimiser
 from ssokse.training.positives import with_background
 from ssokse.training.priors import Priors
@@ -49,10 +58,12 @@ def train(
     labels = LabelSet().extended(vectors.labels_in(corpus.labelled), label_names)
     trials = _Trials(labels, settings)
     represented = _represent(corpus, trials, teacher)
-    corpus, space, names = represented
-    if len(corpus.labelled):
-        all_labelled = len(corpus.labelled) == corpus.documents
-        fit = _fit(*trials.first_fit(represented), doubt_empty and all_labelled)
+    corpus, space, _ = represented
+    doubt_empty &= len(corpus.labelled) == corpus.documents
+    if wants_shortlist(labels, corpus.labelled, settings):
+        fit = _ranked(represented, labels, settings, doubt_empty)
+    elif len(corpus.labelled):
+        fit = _fit(*trials.first_fit(represented), doubt_empty)
     else:
         fit = _from_names(represented, labels, settings)
     familiar = settings.uses(Addition.FAMILIARITY)
@@ -62,9 +73,10 @@ def train(
         vocabulary=corpus.vocabulary,
         words=corpus.terms["word"].to_pylist(),
         labels=labels,
-        names=names,
+        names=fit.names,
         space=space,
         weights=fit.weights,
+        ranker=fit.ranker,
         decisions=fit.decisions,
         familiarity=fit_familiarity(corpus, space, settings) if familiar else None,
         base_rates=fit.base_rates,
@@ -75,7 +87,7 @@ def train(
             calibrated_on=fit.labelled_count,
             recipe=fit.recipe,
             held_out=quality(fit.held_out, fit.decisions),
-            reference={},
+            reference=tagging_rates(fit.held_out, fit.decisions, labels) if fit.ranker else {},
             corpora=(corpus_digest(corpus, space),),
         ),
         labelled=vectors.without_texts(fit.labelled),
@@ -90,8 +102,13 @@ def validate(
     teacher: Teacher | None = None,
 ) -> Quality:
     """The out-of-fold quality that `train` would report, with no final fit."""
-    trials = _Trials(LabelSet().extended(vectors.labels_in(corpus.labelled), label_names), settings)
-    _, held_out = search(*trials.first_fit(_represent(corpus, trials, teacher)))
+    labels = LabelSet().extended(vectors.labels_in(corpus.labelled), label_names)
+    trials = _Trials(labels, settings)
+    represented = _represent(corpus, trials, teacher)
+    if wants_shortlist(labels, corpus.labelled, settings):
+        held_out = _ranked(represented, labels, settings, doubt_empty=False).held_out
+    else:
+        _, held_out = search(*trials.first_fit(represented))
     if not (found := quality(held_out, fit_decisions(held_out))):
         raise DataError("too few documents are labelled to hold any out")
     return found
@@ -135,11 +152,13 @@ class _Trials:
 class _Fit(NamedTuple):
     labelled: pa.Table
     labelled_count: int  # Less any unlabelled documents that stand in for negatives.
+    names: Names
     weights: Weights
     decisions: Decisions
     base_rates: Array
     recipe: Recipe
     held_out: HeldOut
+    ranker: Ranker | None = None
 
 
 def _represent(corpus: Corpus, trials: _Trials, teacher: Teacher | None) -> Representation:
@@ -148,7 +167,32 @@ def _represent(corpus: Corpus, trials: _Trials, teacher: Teacher | None) -> Repr
         labels and corpus.analyser and settings.uses(Addition.NAME_PRIOR)
     ):
         usable(corpus.labelled, labels)  # Refuse now what would be refused after the work.
+    if wants_shortlist(labels, corpus.labelled, settings):
+        # Pairs of words gave a ranker nothing on held-out documents, so only stems are used.
+        return represent(corpus, labels, settings, teacher, lambda _: None)
     return represent(corpus, labels, settings, teacher, trials.loss)
+
+
+def _ranked(
+    represented: Representation, labels: LabelSet, settings: Settings, doubt_empty: bool
+) -> _Fit:
+    corpus, space, placed = represented
+    names, weights = encoder_alone(space, settings.seed)
+    examples = Examples(usable(labelled_with_titles(corpus), labels), labels, names, space)
+    count = examples.count
+    log.info("Indexing %s of %s", counted(len(labels), "label"), counted(count, "document"))
+    words = corpus.terms["word"].to_pylist()
+    index = index_names(
+        labels, placed.axes, corpus.analyser, corpus.vocabulary, words, space, settings
+    )
+    ranker, base_rates, held_out = fit_ranker(examples, index, settings)
+    assert held_out
+    if doubt_empty:
+        check_empty_lists(held_out)
+    decisions, recipe = fit_decisions(held_out), _no_steps(settings)
+    return _Fit(
+        examples.table, count, names, weights, decisions, base_rates, recipe, held_out, ranker
+    )
 
 
 def _fit(optimiser: Optimiser, first: HeldOut, doubt_empty: bool) -> _Fit:
@@ -160,8 +204,8 @@ def _fit(optimiser: Optimiser, first: HeldOut, doubt_empty: bool) -> _Fit:
         check_empty_lists(held_out)
     decisions, base_rates = fit_decisions(held_out), examples.targets.base_rates(everything)
     weights = optimiser.fit(everything, recipe)
-    count = examples.labelled_count
-    return _Fit(examples.table, count, weights, decisions, base_rates, recipe, held_out)
+    count, names = examples.labelled_count, examples.names
+    return _Fit(examples.table, count, names, weights, decisions, base_rates, recipe, held_out)
 
 
 def _from_names(represented: Representation, labels: LabelSet, settings: Settings) -> _Fit:
@@ -178,7 +222,9 @@ def _from_names(represented: Representation, labels: LabelSet, settings: Setting
     decisions = fit_decisions(held_out)
     base_rates = np.full(len(labels), 1 / (len(labels) + 1), np.float32)
     weights = Priors(space, settings, labelled=False).first_weights(logit(base_rates))
-    recipe = Recipe(FIRST_LAMBDA3 if settings.lambda3 is None else settings.lambda3, steps=0)
-    return _Fit(
-        corpus.labelled, 0, weights, replace(decisions, floor=0.0), base_rates, recipe, held_out
-    )
+    decisions, recipe = replace(decisions, floor=0.0), _no_steps(settings)
+    return _Fit(corpus.labelled, 0, names, weights, decisions, base_rates, recipe, held_out)
+
+
+def _no_steps(settings: Settings) -> Recipe:
+    return Recipe(FIRST_LAMBDA3 if settings.lambda3 is None else settings.lambda3, steps=0)

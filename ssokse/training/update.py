@@ -11,11 +11,13 @@ from ssokse.corpus import vectors
 from ssokse.corpus.corpus import Corpus
 from ssokse.corpus.targets import Targets
 from ssokse.corpus.vectors import Source
+from ssokse.inference.scoring import Scorer
 from ssokse.model.folded import FoldedModel
 from ssokse.model.forward import Names
 from ssokse.model.history import Origin
 from ssokse.model.labels import LabelSet
 from ssokse.model.model import Model
+from ssokse.model.shortlist import ALL_LABELS
 from ssokse.native.sparse import padded
 from ssokse.progress import counted, log
 from ssokse.training.corrections import correct
@@ -23,6 +25,7 @@ from ssokse.training.empty_lists import check_empty_lists
 from ssokse.training.familiarity import extend_familiarity
 from ssokse.training.held_out import HeldOut
 from ssokse.training.late_labels import checked_so_far
+from ssokse.training.many_labels import labelled_with_titles, name_axes, with_name_axes
 from ssokse.training.names import fit_names
 from ssokse.training.positives import with_background
 from ssokse.training.reference import with_reference
@@ -48,7 +51,7 @@ def update(
     gains_labels = len(labels) > len(model.labels)
     labelled, added, corrections = correct(
         checked_so_far(model.labelled, len(model.labels)) if gains_labels else model.labelled,
-        vectors.with_terms(corpus.labelled),
+        vectors.with_terms(labelled_with_titles(corpus) if model.ranker else corpus.labelled),
         labels,
         first_terms_of(model.space),
         exclusive=model.settings.label_mode == "single",
@@ -65,13 +68,14 @@ def update(
     log.info("Continuing on %s", counted(unseen.documents, "new document"))
     if corrections:
         log.info("Correcting the labels of %s", counted(corrections, "document"))
-    labelled = with_background(labelled, labels, corpus)
+    if not model.ranker:
+        labelled = with_background(labelled, labels, corpus)
     new = _grown(model, unseen, labels, vectors.without_texts(labelled))
     if model.familiarity:  # Corrected texts too show what the model is wanted for.
         taught = replace(unseen, labelled=corpus.labelled)
         new = replace(new, familiarity=extend_familiarity(model.familiarity, taught, new.space))
     if doubt_empty and not (unlabelled or gains_labels):
-        check_empty_lists(_scored(new, added[:DOUBTED]))
+        check_empty_lists(_scored(model, new, added[:DOUBTED]))
     training = replace(
         model.training,
         origin=Origin.UPDATE,
@@ -93,34 +97,50 @@ def _grown(model: Model, corpus: Corpus, labels: LabelSet, labelled: pa.Table) -
     weights, decisions, room = model.weights, model.decisions, (0, len(labels) - len(model.labels))
     base_rates = np.pad(model.base_rates, room, "median")
     thresholds = np.pad(decisions.thresholds, room, constant_values=decisions.shared)
-    return replace(
+    names = _keep_axes(fit_names(labels, corpus, space, model.settings), labels, model)
+    grown = replace(
         model,
         vocabulary=corpus.vocabulary,
         words=model.words + corpus.terms["word"][len(model.words) :].to_pylist(),
         labels=labels,
-        names=_keep_axes(fit_names(labels, corpus, space, model.settings), labels, model),
         space=space,
-        weights=weights._replace(
-            head=np.pad(weights.head, (room, (0, 0))),
-            direct=padded(weights.direct, (len(labels), len(corpus.vocabulary))),
-            bias=np.concatenate([weights.bias, logit(base_rates[len(weights.bias) :])]),
-        ),
         decisions=replace(decisions, thresholds=thresholds),
         base_rates=base_rates,
         labelled=labelled,
     )
+    if model.ranker:
+        return with_name_axes(grown, names.axes)
+    weights = weights._replace(
+        head=np.pad(weights.head, (room, (0, 0))),
+        direct=padded(weights.direct, (len(labels), len(corpus.vocabulary))),
+        bias=np.concatenate([weights.bias, logit(base_rates[len(weights.bias) :])]),
+    )
+    return replace(grown, names=names, weights=weights)
 
 
 def _keep_axes(names: Names, labels: LabelSet, earlier: Model) -> Names:
     """An unchanged name keeps its axis, which came from more documents than an update brings."""
+    axes = name_axes(earlier)
     for row, label in enumerate(earlier.labels):
-        if earlier.labels.name_of(label) == labels.name_of(label) and earlier.names.axes[row].any():
-            names.axes[row] = earlier.names.axes[row]
+        if earlier.labels.name_of(label) == labels.name_of(label) and axes[row].any():
+            names.axes[row] = axes[row]
     return names
 
 
-def _scored(model: Model, unseen: pa.Table) -> HeldOut:
-    rows = model.space.rows(vectors.counts_of(unseen, len(model.vocabulary)))
-    logits = FoldedModel(model.space, model.names, model.weights).logits(rows)
-    applies, checked = Targets.of(unseen, model.labels.ids).dense(slice(None))
-    return HeldOut(model.decisions.mode, logits, applies > 0, checked > 0, vectors.sources(unseen))
+def _scored(earlier: Model, grown: Model, unseen: pa.Table) -> HeldOut:
+    """By a model that has not learnt from these documents yet."""
+    width = len(grown.vocabulary)
+    counts, shortlist = vectors.counts_of(unseen, width), ALL_LABELS
+    if earlier.ranker:  # Its index has no room for new terms until it is built again.
+        known = slice(len(earlier.vocabulary))
+        titles = vectors.titles_in(unseen, width)
+        scores = Scorer(earlier).score(counts[:, known], titles=titles[:, known])
+        shortlist, logits = scores.shortlist, scores.logits
+    else:
+        logits = FoldedModel(grown.space, grown.names, grown.weights).logits(
+            grown.space.rows(counts)
+        )
+    targets, rows = Targets.of(unseen, grown.labels.ids), np.arange(len(unseen))
+    return HeldOut.of(
+        grown.decisions.mode, shortlist, logits, targets, rows, vectors.sources(unseen)
+    )
