@@ -25,7 +25,7 @@ from transforms.publish import PublishShards, publish
 def run(command: Annotate) -> dict[str, Any]:
     with session(command, model=command.model, output=command.output) as job:
         version, path = versions.current(absolute(command.model), FILES), absolute(command.output)
-        model = versions.load(version, FILES)
+        model = versions.load_checked(version, FILES)
         annotation = Annotation(command, version, model, job.runner.is_local)
         # This reads only until it has seen each field that a flag names, and mostly none is named.
         found = (batch.found for batch in job.batches(labelled=False) if len(batch.documents))

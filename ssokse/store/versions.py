@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ssokse.errors import DataError, SsokseError
@@ -63,6 +64,18 @@ def read_pointer(path: str, files: Files = LOCAL) -> Pointer:
 
 def load(version: Version, files: Files = LOCAL, labelled: bool = True) -> Model:
     """Without `labelled`, the vectors that only an update needs are left unread."""
+    return codec.decode(_reader(version, files), version.folder, labelled)
+
+
+def load_checked(version: Version, files: Files = LOCAL) -> Model:
+    """Without the labelled vectors, which may be large, but refused if even they are damaged."""
+    read = _reader(version, files)
+    read(codec.LABELLED)
+    return codec.decode(read, version.folder, labelled=False)
+
+
+def _reader(version: Version, files: Files) -> Callable[[str], bytes]:
+    """Gives a part by its name, once it has matched its checksum."""
 
     def read(name: str, checksum: str) -> bytes:
         path = version.path(name)
@@ -81,7 +94,7 @@ def load(version: Version, files: Files = LOCAL, labelled: bool = True) -> Model
         return data
 
     checksums = json.loads(read(CHECKSUMS, version.fingerprint))
-    return codec.decode(lambda name: read(name, checksums[name]), version.folder, labelled)
+    return lambda name: read(name, checksums[name])
 
 
 def not_kept(version: Version, pointer: Pointer) -> DataError:
