@@ -34,7 +34,7 @@ class Status(IntEnum):
 
 STATUSES = pa.array([status.name.lower() for status in Status])  # As annotations spell them.
 CELLS = 2_000_000  # Scores held at once.
-RANKED_AT_ONCE = 1024  # Documents. Each candidate has some thirty features.
+RANKED_AT_ONCE = 512  # Documents. Each candidate has some thirty features.
 
 
 class Scores(NamedTuple):

@@ -33,9 +33,9 @@ from ssokse.training.space import rare_weight
 
 # Chosen on held-out training documents. Longer lists cost time and gained little.
 LIMITS = Limits(terms=40, neighbours=30, places=64)
-DOCUMENTS_A_TERM = 2000  # Those in which it weighs most.
-LABELS_A_TERM = 200
-CENTROID_TERMS = 200
+DOCUMENTS_A_TERM = 4000  # Those in which it weighs most.
+LABELS_A_TERM = 400
+CENTROID_TERMS = 100
 LOOKALIKES = 30  # Names that one word leads to.
 LEAST_LIKENESS = 0.3  # The share of a name's sub-words that such a word has.
 IMAGINED_DOCUMENTS = 2  # Without the label, so that a term's one document is no certainty.

@@ -16,12 +16,13 @@ from ssokse.model.retrieval import Queries, Retriever
 from ssokse.model.shortlist import Shortlist, joined
 from ssokse.native.arrays import Array
 from ssokse.settings import Settings
-from ssokse.training.examples import FOLDS, Examples
+from ssokse.training.examples import Examples
 from ssokse.training.held_out import HeldOut
 from ssokse.training.indexing import LIMITS, index_examples
 from ssokse.training.label_mode import find_mode
 
 # Chosen on held-out training documents.
+FOLDS = 10  # An index that lacked more of the documents would score them unlike the final one.
 LEAST_HELD_OUT, MOST_HELD_OUT = 8000, 24_000  # Groups of near-copies. Each fold costs an index.
 CALIBRATING = 4  # One held-out document in so many is kept from the ranker too.
 UNITS = 32
