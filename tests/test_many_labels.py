@@ -111,6 +111,12 @@ def test_the_compiled_search_equals_dense_products():
     best = np.where(whole >= np.sort(whole, 1)[:, [-7]], whole, 0)
     np.testing.assert_allclose(search.best_products(queries, postings, 7).toarray(), best, 1e-5)
 
+    order = np.argsort(-queries.toarray(), 1)
+    spent = np.take_along_axis(np.diff(postings.indptr)[order].cumsum(1), order.argsort(1), 1)
+    assert (queries.toarray()[spent > 35] > 0).any()
+    afforded = search.affordable(queries, postings, 35).toarray()
+    np.testing.assert_array_equal(afforded, np.where(spent <= 35, queries.toarray(), 0))
+
     columns = rng.random((60, 200)).argsort(1)[:, :20].astype(np.int32)
     sums, peaks = (np.take_along_axis(each, columns, 1) for each in (whole, parts.max(1)))
     np.testing.assert_allclose(search.products_at(queries, postings, columns), (sums, peaks), 1e-5)

@@ -1,6 +1,7 @@
 """What is known of each of very many labels, in lists that a document's terms lead to.
 
-Every list is cut to a fixed length, so the work for a document does not grow with the labels.
+Every list is cut to a fixed length, and a document reads only so much of them. So its work is
+bounded however many labels there are.
 """
 
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ class Limits(NamedTuple):
     """Of the search. A ranker is fitted to them, so a model stores its own."""
 
     terms: int  # A document's heaviest, which are looked up.
+    documents: int  # That those terms may lead to in all, the heaviest first.
+    labels: int  # The same, of centroids.
     neighbours: int
     places: int  # Of the shortlist.
 

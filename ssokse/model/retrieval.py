@@ -9,7 +9,7 @@ from ssokse.model.label_index import AXIS_SCALE, ExampleIndex, Limits, NameIndex
 from ssokse.model.shortlist import Candidates
 from ssokse.model.space import Space
 from ssokse.native.arrays import Array, unit
-from ssokse.native.search import best_products, dense_dots, products_at, sparse_dots
+from ssokse.native.search import affordable, best_products, dense_dots, products_at, sparse_dots
 from ssokse.native.sparse import (
     divide_rows,
     largest_per_row,
@@ -62,8 +62,11 @@ class Retriever:
 
     def search(self, queries: Queries) -> tuple[Candidates, Array]:
         """The shortlists, and the features of each place: (features, documents, places)."""
-        heaviest = largest_per_row(queries.rows, self.limits.terms)
-        neighbours = best_products(heaviest, self.examples.by_term, self.limits.neighbours)
+        examples, limits = self.examples, self.limits
+        heaviest = largest_per_row(queries.rows, limits.terms)
+        for_neighbours = affordable(heaviest, examples.by_term, limits.documents)
+        neighbours = best_products(for_neighbours, examples.by_term, limits.neighbours)
+        heaviest = affordable(heaviest, examples.centroids, limits.labels)
         columns, first_scores = self._candidates(queries.rows, heaviest, neighbours)
         features = [
             first_scores,

@@ -8,7 +8,15 @@ from scipy.sparse import csr_array
 
 from ssokse.native.arrays import Array
 from ssokse.native.compiler import compiled
-from ssokse.native.sparse import largest, parts
+from ssokse.native.sparse import largest, parts, with_values
+
+
+def affordable(queries: csr_array, postings: csr_array, visits: int) -> csr_array:
+    """Each row's largest values, for as long as their lists have at most `visits` cells in all."""
+    values = _affordable(*parts(queries), parts(postings)[2], visits)
+    kept = with_values(queries, values).copy()
+    kept.eliminate_zeros()
+    return kept
 
 
 def best_products(queries: csr_array, postings: csr_array, count: int) -> csr_array:
@@ -38,6 +46,22 @@ def dense_dots(queries: Array, table: Array, chosen: Array) -> Array:
                 total += queries[row, axis] * np.float32(other[axis])
             dots[row, place] = total
     return dots
+
+
+@compiled
+def _affordable(
+    values: Array, terms: Array, starts: Array, posted_starts: Array, visits: int
+) -> Array:
+    kept, waiting = np.zeros_like(values), values.copy()
+    for row in range(len(starts) - 1):
+        start, end, left = np.int64(starts[row]), np.int64(starts[row + 1]), visits
+        for _ in range(end - start):
+            best = start + waiting[start:end].argmax()
+            left -= np.int64(posted_starts[terms[best] + 1] - posted_starts[terms[best]])
+            if left < 0:
+                break
+            kept[best], waiting[best] = values[best], -1
+    return kept
 
 
 @compiled

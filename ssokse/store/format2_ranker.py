@@ -4,10 +4,12 @@ from ssokse.model.label_index import ExampleIndex, Limits, NameIndex
 from ssokse.model.ranker import Network, Ranker
 from ssokse.store.matrices import Arrays, flattened, sparse
 
+_LIMITS = ("terms", "documents", "labels", "neighbours", "places")
+
 
 def encode_ranker(ranker: Ranker) -> tuple[dict[str, int], Arrays]:
     names, examples, limits, network = ranker.names, ranker.examples, ranker.limits, ranker.network
-    description = {"terms": limits.terms, "neighbours": limits.neighbours, "places": limits.places}
+    description = {key: getattr(limits, key) for key in _LIMITS}
     return description, {
         **flattened("ranker.names.terms", names.terms),
         **flattened("ranker.names.by_term", names.by_term),
@@ -50,7 +52,7 @@ def decode_ranker(description: dict[str, int], arrays: Arrays) -> Ranker:
             mentions=arrays["ranker.examples.mentions"],
             right_mentions=arrays["ranker.examples.right_mentions"],
         ),
-        limits=Limits(description["terms"], description["neighbours"], description["places"]),
+        limits=Limits(**{key: description[key] for key in _LIMITS}),
         network=Network(
             hidden=arrays["ranker.network.hidden"],
             hidden_bias=arrays["ranker.network.hidden_bias"],

@@ -32,7 +32,7 @@ from ssokse.text.terms import Kind, subwords
 from ssokse.training.space import rare_weight
 
 # Chosen on held-out training documents. Longer lists cost time and gained little.
-LIMITS = Limits(terms=40, neighbours=30, places=64)
+LIMITS = Limits(terms=40, documents=20_000, labels=5000, neighbours=30, places=64)
 DOCUMENTS_A_TERM = 4000  # Those in which it weighs most.
 LABELS_A_TERM = 400
 CENTROID_TERMS = 100
