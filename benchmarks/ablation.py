@@ -15,7 +15,7 @@ from ssokse.settings import ADDITIONS
 
 # With the search off, a row shows its own change and not the search's answer to it.
 FIXED: dict[str, Any] = {"lambda3": 0.25, "steps": 60, "folds": 0}
-VALIDATED = ("pairs", "subwords", "familiarity")  # These have measurements of their own.
+VALIDATED = ("pairs", "subwords", "familiarity", "shortlist")  # Measured on their own.
 VARIANTS: dict[str, dict[str, Any]] = {
     "The default, with its search off": {},
     "No unlabelled documents": {"labelled_only": True},
