@@ -21,14 +21,14 @@ from ssokse.text.counter import TermCounter
 from ssokse.text.terms import Kind, kinds_of
 
 WORDS = 5
-CELLS = 2_000_000  # Logits held at once.
 OFF_THE_LIST = -100  # The logit of a label that is no longer a candidate: under any other.
 Count = Callable[[pa.Array], tuple[csr_array, Array]]
 
 
 class Explainer:
-    def __init__(self, model: Model, folded: FoldedModel, count: Count) -> None:
+    def __init__(self, model: Model, folded: FoldedModel, count: Count, block_size: int) -> None:
         self.model, self.folded, self.count = model, folded, count
+        self._block_size = block_size  # Documents that are scored at once.
         self._kinds = kinds_of(model.vocabulary)
 
     def words(
@@ -81,8 +81,8 @@ class Explainer:
 
     def _log_odds(self, counts: csr_array, titles: csr_array | None, label: Array) -> Array:
         """Of each row's label. They rank as probabilities do, and do not round to one."""
-        found, size = [], CELLS // self.model.places
-        for part in blocks(len(label), min(size, 1024) if self.model.ranker else size):
+        found = []
+        for part in blocks(len(label), self._block_size):
             shortlist, logits = self._logits(counts[part], _some(titles, part))
             mode = self.model.decisions.mode.within(shortlist)
             rows, places = shortlist.places_of(label[part])

@@ -172,7 +172,7 @@ class Scorer:
 
     @cached_property
     def explainer(self) -> Explainer:
-        return Explainer(self.model, self.folded, self.count)
+        return Explainer(self.model, self.folded, self.count, self.block_size)
 
     def _annotate(self, texts: pa.Array, rule: Rule, extras: Extras) -> Annotated:
         counts, unknown = self.count(texts)

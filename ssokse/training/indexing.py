@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
-from sklearn.feature_extraction.text import TfidfVectorizer
 
 from ssokse.corpus.corpus import count_all
 from ssokse.model.features import Encode
@@ -128,6 +127,8 @@ def _subword_shares(names: Sequence[str], words: Sequence[str]) -> tuple[csr_arr
 
     They find a name inside a compound, or in a related language.
     """
+    from sklearn.feature_extraction.text import TfidfVectorizer  # Slow, and rarely needed.
+
     if not any(map(_subwords_of, names)):
         none = csr_array((len(names) + len(words), 0), dtype=np.float32)
         return none[: len(names)], none[len(names) :]

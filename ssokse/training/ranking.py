@@ -4,8 +4,6 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 
 from ssokse.corpus.vectors import titles_in
@@ -23,7 +21,7 @@ from ssokse.training.label_mode import find_mode
 
 # Chosen on held-out training documents.
 FOLDS = 10  # An index that lacked more of the documents would score them unlike the final one.
-LEAST_HELD_OUT, MOST_HELD_OUT = 8000, 24_000  # Groups of near-copies. Each fold costs an index.
+LEAST_HELD_OUT, MOST_HELD_OUT = 8000, 24_000  # Documents. Each fold costs an index.
 CALIBRATING = 4  # One held-out document in so many is kept from the ranker too.
 UNITS = 32
 BATCH = 1024  # Pairs of a document and a candidate.
@@ -40,12 +38,12 @@ def fit_network(
     enough = examples.group.max() >= FOLDS * CALIBRATING
     groups = examples.group if enough else np.arange(examples.count)
     folds = _folds(groups)
-    searches = [_search(examples, names, embed, held) for held in folds]
+    searches = [_search(examples, groups, held, names, embed) for held in folds]
     rows, shortlist = np.concatenate(folds), joined([each.shortlist for each in searches])
     features = np.concatenate([each.features for each in searches], axis=1)
     unmet = np.vstack([each.unmet for each in searches])
 
-    calibrating = groups[rows] // FOLDS % CALIBRATING == 0
+    calibrating = np.unique(groups[rows], return_inverse=True)[1] % CALIBRATING == 0
     applies, checked = shortlist.truth(examples.targets, rows, features.shape[2])
     teaching = checked & ~unmet & ~calibrating[:, None]
     network = _learn(features[:, teaching].T, applies[teaching], settings.seed)
@@ -67,9 +65,7 @@ def _folds(groups: Array) -> list[Array]:
     """The rows of each fold that is held out. In a large corpus, the first is only begun."""
     folds: list[Array] = []
     while len(folds) < FOLDS and sum(map(len, folds)) < LEAST_HELD_OUT:
-        folds.append(
-            np.flatnonzero((groups % FOLDS == len(folds)) & (groups < FOLDS * MOST_HELD_OUT))
-        )
+        folds.append(np.flatnonzero(groups % FOLDS == len(folds))[:MOST_HELD_OUT])
     return folds
 
 
@@ -79,9 +75,11 @@ class _Search(NamedTuple):
     unmet: Array  # (documents, places): labels that a model of the other documents would lack.
 
 
-def _search(examples: Examples, names: NameIndex, embed: Encode, held: Array) -> _Search:
-    """For the documents `held`, in an index of all the others."""
-    others = np.setdiff1d(np.arange(examples.count), held)
+def _search(
+    examples: Examples, groups: Array, held: Array, names: NameIndex, embed: Encode
+) -> _Search:
+    """For the documents `held`, in an index of those that are in none of their groups."""
+    others = np.flatnonzero(~np.isin(groups, groups[held]))
     index = index_examples(examples.rows[others], examples.targets.positive[others], names, embed)
     rows = examples.rows[held]
     titles = titles_in(examples.table.take(held), rows.shape[1])
@@ -94,6 +92,9 @@ def _search(examples: Examples, names: NameIndex, embed: Encode, held: Array) ->
 
 def _learn(features: Array, applies: Array, seed: int) -> Network:
     """`features` is (pairs, features). The network takes them as they are, unscaled."""
+    from sklearn.exceptions import ConvergenceWarning  # Slow to import, and rarely needed.
+    from sklearn.neural_network import MLPClassifier
+
     mean = features.mean(0, dtype=np.float64).astype(np.float32)
     scaled = np.subtract(features, mean, order="C")
     spread = np.sqrt(np.einsum("ij,ij->j", scaled, scaled) / len(scaled))
