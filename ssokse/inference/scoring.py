@@ -16,6 +16,9 @@ from ssokse.inference.explanations import Explainer
 from ssokse.inference.share import UNSCORED
 from ssokse.model.folded import FoldedModel
 from ssokse.model.model import Model
+from ssokse.model.retrieval import Queries
+from ssokse.model.shortlist import ALL_LABELS, Shortlist
+from ssokse.model.titles import titles_of
 from ssokse.native.arrays import Array, blocks
 from ssokse.options import Extras, Rule
 from ssokse.text.counter import TermCounter
@@ -30,14 +33,17 @@ class Status(IntEnum):
 
 
 STATUSES = pa.array([status.name.lower() for status in Status])  # As annotations spell them.
+CELLS = 2_000_000  # Scores held at once.
+RANKED_AT_ONCE = 512  # Documents. Each candidate has some thirty features.
 
 
 class Scores(NamedTuple):
     rows: csr_array
     embeddings: Array  # Zero for a document with no known term,
-    probabilities: Array  # and base rates.
+    probabilities: Array  # and base rates. (documents, places), as are the logits.
     unfamiliar: Array
     logits: Array  # Before calibration.
+    shortlist: Shortlist
 
     def withheld(self, rule: Rule) -> Array:
         """Which documents get no label, whatever their scores."""
@@ -68,7 +74,9 @@ class Scorer:
     def __init__(self, model: Model, focus: Focus | None = None) -> None:
         self.model, self.focus = model, focus
         self.folded = FoldedModel(model.space, model.names, model.weights)
-        self.block_size = int(np.clip(2_000_000 // len(model.labels), 1, 4096))
+        most = RANKED_AT_ONCE if model.ranker else 4096
+        self.block_size = int(np.clip(CELLS // model.places, 1, most))
+        self._dense_size = CELLS // len(model.labels)
         self._labels = pa.array(model.labels.ids, pa.string())
         self._counters: list[TermCounter] = []  # Each keeps a cache, and serves one thread.
         self._lock = threading.Lock()
@@ -82,7 +90,15 @@ class Scorer:
         self._counters.append(counter)
         return counted
 
-    def score(self, counts: csr_array, unknown: Array | None = None) -> Scores:
+    def titles(self, texts: pa.Array) -> csr_array | None:
+        """The term counts of the texts' titles, if the model reads them."""
+        if not self.model.ranker:
+            return None
+        return self.count(titles_of(self.model.text_analyser().visible(texts)))[0]
+
+    def score(
+        self, counts: csr_array, unknown: Array | None = None, titles: csr_array | None = None
+    ) -> Scores:
         """`unknown` has each document's number of words that the corpus lacked."""
         rows, familiarity = self.model.space.rows(counts), self.model.familiarity
         unfamiliar, trust = np.zeros(counts.shape[0], bool), None
@@ -90,28 +106,34 @@ class Scorer:
             unknown = np.zeros(counts.shape[0], np.int32) if unknown is None else unknown
             unfamiliar, trust = familiarity.judge(counts, unknown)
         embeddings = self.folded.embed(rows)
-        logits = self.folded.logits(rows, embeddings, trust)
-        probabilities = self.model.decisions.probabilities(logits)
+        if ranker := self.model.ranker:
+            queries = Queries.of(self.model.space, rows, titles, embeddings)
+            shortlist, logits = ranker.logits(queries, trust)
+        else:
+            shortlist, logits = ALL_LABELS, self.folded.logits(rows, embeddings, trust)
+        probabilities = self.model.decisions.probabilities(logits, shortlist)
         unusable = np.flatnonzero(np.diff(counts.indptr) == 0)
-        embeddings[unusable], probabilities[unusable] = 0, self.model.base_rates
-        return Scores(rows, embeddings, probabilities, unfamiliar, logits)
+        embeddings[unusable] = 0
+        probabilities[unusable] = shortlist[unusable].take(self.model.base_rates)
+        return Scores(rows, embeddings, probabilities, unfamiliar, logits, shortlist)
 
     def choose(self, scores: Scores, rule: Rule) -> Array:
-        chosen = self.model.decisions.choose(scores.probabilities, rule)
+        """(documents, places): which labels are given."""
+        chosen = self.model.decisions.choose(scores.probabilities, rule, scores.shortlist)
         chosen[scores.withheld(rule)] = False
         if self.focus:
-            column = self.model.labels.columns[self.focus.label]
-            chosen[:, column] = self._focus_scores(scores, rule) >= self.focus.threshold
+            rows, places = self._focus_cells(scores)
+            chosen[rows, places] = self._focus_scores(scores, rule)[rows] >= self.focus.threshold
         return chosen
 
     def ranked(self, scores: Scores, rule: Rule) -> tuple[Array, Array, Array]:
-        """Row and label of each one given, a row's best first; and where each row's start."""
+        """Row and place of each label given, a row's best first; and where each row's start."""
         chosen = self.choose(scores, rule)
-        row, label = np.divmod(np.flatnonzero(chosen), chosen.shape[1])
+        row, place = np.divmod(np.flatnonzero(chosen), chosen.shape[1])
         # One key sorts faster than two, and a positive float's bits are in its own order.
-        place = (row << 32) - scores.probabilities[row, label].view(np.int32)
+        key = (row << 32) - scores.probabilities[row, place].view(np.int32)
         starts = np.searchsorted(row, np.arange(len(chosen) + 1)).astype(np.int32)
-        return row, label[np.argsort(place, kind="stable")], starts
+        return row, place[np.argsort(key, kind="stable")], starts
 
     def score_all(self, documents: pa.Array | csr_array) -> Iterator[Scores]:
         """The scores of texts or count vectors, a block at a time."""
@@ -119,13 +141,27 @@ class Scorer:
         for part in blocks(
             max(len(documents) if texts else documents.shape[0], 1), self.block_size
         ):
-            yield self.score(*self.count(documents[part])) if texts else self.score(documents[part])
+            block = documents[part]
+            yield self.score(*self.count(block), self.titles(block)) if texts else self.score(block)
+
+    def dense_blocks(self, documents: int) -> Iterator[slice]:
+        """Blocks that are small enough to hold a score for every label. There is at least one."""
+        return blocks(max(documents, 1), self._dense_size)
+
+    def tally(self, documents: pa.Array | csr_array) -> tuple[Array, int]:
+        """How often each label is given by default, and how many documents get none."""
+        given, untagged = np.zeros(len(self.model.labels)), 0
+        for scores in self.score_all(documents):
+            chosen = self.choose(scores, Rule())
+            given += scores.shortlist.totals(chosen)
+            untagged += int((~chosen.any(1)).sum())
+        return given, untagged
 
     def annotate(self, texts: pa.Array, rule: Rule, extras: Extras) -> Annotated:
         """One row a text: status, labels (best first) and any extras."""
+        size = min(self.block_size, self._dense_size) if extras.all_scores else self.block_size
         parts = [
-            self._annotate(texts[part], rule, extras)
-            for part in blocks(max(len(texts), 1), self.block_size)
+            self._annotate(texts[part], rule, extras) for part in blocks(max(len(texts), 1), size)
         ]
         return Annotated(
             pa.concat_batches([part.table for part in parts]),
@@ -136,13 +172,14 @@ class Scorer:
 
     @cached_property
     def explainer(self) -> Explainer:
-        return Explainer(self.model, self.folded, self.count)
+        return Explainer(self.model, self.folded, self.count, self.block_size)
 
     def _annotate(self, texts: pa.Array, rule: Rule, extras: Extras) -> Annotated:
         counts, unknown = self.count(texts)
-        scores = self.score(counts, unknown)
-        row, label, starts = self.ranked(scores, rule)
-        score = scores.probabilities[row, label]
+        titles = self.titles(texts)
+        scores = self.score(counts, unknown, titles)
+        row, place, starts = self.ranked(scores, rule)
+        label, score = scores.shortlist.labels_at(row, place), scores.probabilities[row, place]
 
         status = np.where(np.diff(starts) > 0, Status.OK, Status.BELOW_THRESHOLD)
         status[scores.withheld(rule)] = Status.UNFAMILIAR
@@ -153,7 +190,7 @@ class Scorer:
 
         fields = {"label": self._labels.take(label), "score": six_digits(score)}
         if extras.explain:
-            fields["words"] = self.explainer.words(texts, counts, row, label)
+            fields["words"] = self.explainer.words(texts, counts, titles, row, label)
         given = pa.StructArray.from_arrays(fields.values(), list(fields))
         columns = {
             "status": STATUSES.take(status),
@@ -161,10 +198,9 @@ class Scorer:
         }
         if extras.all_scores:
             names = self._labels.take(np.tile(np.arange(len(self._labels)), len(texts)))
-            values = six_digits(scores.probabilities.ravel())
-            columns["scores"] = pa.MapArray.from_arrays(
-                _starts(scores.probabilities), names, values
-            )
+            every = scores.shortlist.spread(scores.probabilities)
+            values = six_digits(every.ravel())
+            columns["scores"] = pa.MapArray.from_arrays(_starts(every), names, values)
         if extras.embeddings:
             values = pa.array(scores.embeddings.ravel())
             columns["embedding"] = pa.ListArray.from_arrays(_starts(scores.embeddings), values)
@@ -179,8 +215,15 @@ class Scorer:
     def _focus_scores(self, scores: Scores, rule: Rule) -> Array:
         if not self.focus:
             return np.empty(0)
-        found = scores.probabilities[:, self.model.labels.columns[self.focus.label]]
-        return np.where(scores.withheld(rule), UNSCORED, found.astype(np.float64))
+        found = np.full(len(scores.probabilities), UNSCORED)
+        rows, places = self._focus_cells(scores)
+        found[rows] = scores.probabilities[rows, places]
+        return np.where(scores.withheld(rule), UNSCORED, found)
+
+    def _focus_cells(self, scores: Scores) -> tuple[Array, Array]:
+        assert self.focus
+        column = self.model.labels.columns[self.focus.label]
+        return scores.shortlist.places_of(np.full(len(scores.probabilities), column))
 
 
 _POWERS = 10.0 ** np.arange(23)  # The powers of ten that a double holds exactly.
