@@ -124,6 +124,15 @@ def test_removing_the_words_that_explain_a_label_lowers_its_score(annotate, outp
     assert np.median(falls) > 0.3
 
 
+def test_explaining_words_are_spelt_as_in_the_text(annotate, output, tmp_path):
+    spellings = ["(Parcels)", "PARCEL,", "x9y8z7/parcel's", "“parcel”"]
+    records = [{"id": n, "text": f"Tracking my {each}"} for n, each in enumerate(spellings)]
+    annotate(write_lines(tmp_path / "a.jsonl", records), "--explain", "--top-k", 1)
+    found = [set(record["labels"][0]["words"]) for record in published(output)]
+    for words, expected in zip(found, ["Parcels", "PARCEL", "parcel", "parcel"], strict=True):
+        assert expected in words
+
+
 def test_drift_from_training_is_recorded_and_warned_of(annotate, output, tmp_path):
     usual = [{"id": n, "text": text} for n, text in enumerate(texts(TEST) * 3)]
     assert annotate(write_lines(tmp_path / "a.jsonl", usual)).json["warnings"] == []

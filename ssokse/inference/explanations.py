@@ -22,12 +22,12 @@ from ssokse.text.terms import Kind, kinds_of
 
 WORDS = 5
 OFF_THE_LIST = -100  # The logit of a label that is no longer a candidate: under any other.
-Count = Callable[[pa.Array], tuple[csr_array, Array]]
+Places = Callable[[pa.Array, Array, Array], pa.Array]  # As `TermCounter.places`.
 
 
 class Explainer:
-    def __init__(self, model: Model, folded: FoldedModel, count: Count, block_size: int) -> None:
-        self.model, self.folded, self.count = model, folded, count
+    def __init__(self, model: Model, folded: FoldedModel, places: Places, block_size: int) -> None:
+        self.model, self.folded, self._places = model, folded, places
         self._block_size = block_size  # Documents that are scored at once.
         self._kinds = kinds_of(model.vocabulary)
 
@@ -36,11 +36,12 @@ class Explainer:
     ) -> pa.Array:
         """For each (row, label), words without which it would score lower, most first."""
         given, term = self._drivers(counts[row], _some(titles, row), label)
-        places = self._places(self.model.text_analyser().visible(texts), row[given], term)
-        found: list[dict[str, None]] = [{} for _ in row]  # Two parts of a word name it once.
-        for number, place, column in zip(given.tolist(), places, term.tolist(), strict=True):
-            found[number][self._spellings(place).get(column, self.model.words[column])] = None
-        return pa.array(map(list, found), pa.list_(pa.string()))
+        words = self._as_spelt(texts, row[given], term)
+        # Two parts of one word name it once.
+        keys = given * len(words.dictionary) + words.indices.to_numpy()
+        first = np.sort(np.unique(keys, return_index=True)[1])
+        starts = np.searchsorted(given[first], np.arange(len(row) + 1)).astype(np.int32)
+        return pa.ListArray.from_arrays(starts, words.take(first).dictionary_decode())
 
     def top_words(self, count: int) -> dict[str, list[str]]:
         """For each label, the words of the corpus that add most to it."""
@@ -102,16 +103,22 @@ class Explainer:
         left = None if titles is None else titles * counts  # A word goes from the title too.
         return ranker.logits(Queries.of(space, rows, left, self.folded.embed(rows)))
 
-    def _places(self, texts: pa.Array, row: Array, term: Array) -> list[str]:
-        """For each (row, term), a stretch of that text that holds it: short, so as to recur."""
-        chunks, width = pc.ascii_split_whitespace(texts), len(self.model.vocabulary)
-        found = self.count(chunks.flatten())[0].tocoo()
-        cells = chunks.value_parent_indices().to_numpy()[found.row] * width + found.col
-        order = np.argsort(cells, kind="stable")
-        first = order[np.searchsorted(cells[order], row * width + term).clip(max=len(order) - 1)]
-        between_spaces = chunks.flatten().take(found.row[first]).cast(texts.type)
-        places = pc.if_else(self._kinds[term] == Kind.PAIR, texts.take(row), between_spaces)
-        return list(places.to_pylist())
+    def _as_spelt(self, texts: pa.Array, row: Array, term: Array) -> pa.DictionaryArray:
+        """For each (row, term), the words that give it in that text."""
+        places = self._places(texts, row, term)
+        if (is_pair := self._kinds[term] == Kind.PAIR).any():
+            whole = self.model.text_analyser().visible(texts).take(pa.array(row, mask=~is_pair))
+            places = pc.coalesce(whole.cast(places.type), places)
+        # Most places recur, so Python reads each distinct one only once.
+        places, width = pc.dictionary_encode(places), len(self._kinds)
+        keys = places.indices.to_numpy().astype(np.int64) * width + term
+        distinct, which = np.unique(keys, return_inverse=True)
+        stretches = places.dictionary.take(distinct // width).to_pylist()
+        words = [
+            self._spellings(stretch).get(column, self.model.words[column])
+            for stretch, column in zip(stretches, (distinct % width).tolist(), strict=True)
+        ]
+        return pc.dictionary_encode(pa.array(words, pa.string())).take(which)
 
     @cached_property
     def _spellings(self) -> Callable[[str], dict[int, str]]:

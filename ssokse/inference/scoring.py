@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -83,12 +84,8 @@ class Scorer:
 
     def count(self, texts: pa.Array) -> tuple[csr_array, Array]:
         """Term counts, and each text's number of unknown words."""
-        with self._lock:
-            idle = self._counters.pop() if self._counters else None
-        counter = idle or TermCounter(self.model.text_analyser(), self.model.vocabulary)
-        counted = counter.count(texts)
-        self._counters.append(counter)
-        return counted
+        with self._counter() as counter:
+            return counter.count(texts)
 
     def titles(self, texts: pa.Array) -> csr_array | None:
         """The term counts of the texts' titles, if the model reads them."""
@@ -172,7 +169,20 @@ class Scorer:
 
     @cached_property
     def explainer(self) -> Explainer:
-        return Explainer(self.model, self.folded, self.count, self.block_size)
+        return Explainer(self.model, self.folded, self._places, self.block_size)
+
+    @contextmanager
+    def _counter(self) -> Iterator[TermCounter]:
+        """One that no other thread is using."""
+        with self._lock:
+            idle = self._counters.pop() if self._counters else None
+        counter = idle or TermCounter(self.model.text_analyser(), self.model.vocabulary)
+        yield counter
+        self._counters.append(counter)
+
+    def _places(self, texts: pa.Array, rows: Array, terms: Array) -> pa.Array:
+        with self._counter() as counter:
+            return counter.places(texts, rows, terms)
 
     def _annotate(self, texts: pa.Array, rule: Rule, extras: Extras) -> Annotated:
         counts, unknown = self.count(texts)

@@ -10,10 +10,10 @@ from scipy.sparse import csr_array
 from ssokse.model.label_index import ExampleIndex, Limits, NameIndex
 from ssokse.model.retrieval import Queries, Retriever
 from ssokse.model.shortlist import Shortlist
-from ssokse.native.arrays import Array, blocks
+from ssokse.native.arrays import Array
+from ssokse.native.compiler import compiled
 from ssokse.native.sparse import with_values
 
-_PAIRS_AT_ONCE = 4096  # Their hidden layer then stays in the processor's cache.
 _ANY_TERM = 0.01  # Of its weight: the pull of a term that may act only through the neighbours.
 
 
@@ -27,13 +27,8 @@ class Network(NamedTuple):
 
     def __call__(self, features: Array) -> Array:
         """From (features, documents, places) to logits, (documents, places)."""
-        pairs = features.reshape(len(features), -1).T
-        logits = np.empty(len(pairs), np.float32)
-        for part in blocks(len(pairs), _PAIRS_AT_ONCE):
-            units = pairs[part] @ self.hidden
-            units += self.hidden_bias
-            logits[part] = np.maximum(units, 0, out=units) @ self.output + self.output_bias
-        return logits.reshape(features.shape[1:])
+        weights = (np.ascontiguousarray(each, np.float32) for each in self)
+        return _forward(np.ascontiguousarray(features, np.float32), *weights)
 
 
 @dataclass(frozen=True)
@@ -64,3 +59,26 @@ class Ranker:
     @cached_property
     def _retriever(self) -> Retriever:
         return Retriever(self.names, self.examples, self.limits)
+
+
+@compiled
+def _forward(
+    features: Array, hidden: Array, hidden_bias: Array, output: Array, output_bias: Array
+) -> Array:
+    """A document at a time, since BLAS would round its scores by where it stands in a batch."""
+    _, documents, places = features.shape
+    logits = np.full((documents, places), output_bias[0], np.float32)
+    own, unit = np.empty((len(features), places), np.float32), np.empty(places, np.float32)
+    for row in range(documents):
+        for feature in range(len(own)):
+            for place in range(places):
+                own[feature, place] = features[feature, row, place]
+        for number in range(len(output)):
+            unit[:] = hidden_bias[number]
+            for feature in range(len(own)):
+                weight = hidden[feature, number]
+                for place in range(places):
+                    unit[place] += weight * own[feature, place]
+            for place in range(places):
+                logits[row, place] += output[number] * max(unit[place], np.float32(0))
+    return logits

@@ -54,7 +54,7 @@ def _affordable(
 ) -> Array:
     kept, waiting = np.zeros_like(values), values.copy()
     for row in range(len(starts) - 1):
-        start, end, left = np.int64(starts[row]), np.int64(starts[row + 1]), visits
+        start, end, left = np.int64(starts[row]), np.int64(starts[row + 1]), np.int64(visits)
         for _ in range(end - start):
             best = start + waiting[start:end].argmax()
             left -= np.int64(posted_starts[terms[best] + 1] - posted_starts[terms[best]])
