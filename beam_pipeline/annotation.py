@@ -29,6 +29,8 @@ from transforms.read import MAX_ROWS, ReadDocuments
 from transforms.write import WriteShards
 
 _BATCH_VALUES = 250_000  # Scores in a batch's annotations, which bounds a worker's memory.
+_SEARCH_EFFORT = 32  # A shortlist takes at least so many times the work of scoring a few labels.
+_SEARCHED_ROWS = 1024  # In a batch, so that threads can share even a small input.
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Annotation:
             )
         self.reference = self._reference(model)
         self.rows = self._rows_in_a_batch(model)
+        self.effort = _SEARCH_EFFORT if model.ranker else 1
 
     def plan(self, output: Output, files: list[File], only: Only | None) -> Plan:
         command, recipe = self.command, self._recipe(only)
@@ -89,7 +92,8 @@ class Annotation:
 
     def scored(self, pipeline: beam.Pipeline, plan: Plan) -> beam.PCollection:
         command, only = self.command, plan.publication.only
-        threads = thread_count([piece.unpacked_size for piece in plan.pieces]) if self.local else 1
+        sizes = [piece.unpacked_size for piece in plan.pieces]
+        threads = thread_count(sizes, self.effort) if self.local else 1
         handler = AnnotationHandler(self.version, command.rule, command.extras, threads)
         if only and only.threshold is not None:
             handler = FocusedHandler(
@@ -142,4 +146,4 @@ class Annotation:
             values = rule.top_k or 1
         if extras.embeddings:
             values += model.space.rank
-        return min(max(_BATCH_VALUES // values, 1), MAX_ROWS)
+        return min(max(_BATCH_VALUES // values, 1), _SEARCHED_ROWS if model.ranker else MAX_ROWS)

@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks import corpora
 from benchmarks.corpora import Record, header, row
-from benchmarks.processes import PEER, SSOKSE, Cost, timed, written
+from benchmarks.processes import PEER, SSOKSE, Cost, in_turn, timed, written
 from ssokse.native.arrays import Array
 
 PARTS = ("tib-gnd", "finna", "generated")
@@ -23,17 +23,16 @@ WORDS, KEYWORDS, FILLER = 90_000, 8, 30  # Of the language, of a label, and in a
 def beside_omikuji(folder: Path, work: Path) -> None:
     header(folder.name, "Training", "Tagging the test set", "Model", "Precision at 1 and 5")
     train, test = folder / "train.jsonl.gz", folder / "test.jsonl.gz"
-    truth, output = corpora.read(test), work / "output"
-
-    ours = work / folder.name
-    training = _train(train, folder / "label_names.json", ours)
-    tagging = _tag(ours, test, output)
-    row("ssokse", training, tagging, _size(ours), _precisions(output, truth))
-
-    theirs = work / f"{folder.name}-omikuji"
-    training = timed(*PEER, "train-omikuji", train, theirs, fresh=theirs)
-    tagging = timed(*PEER, "omikuji", test, output, "--model", theirs, fresh=output, runs=3)
-    row("Omikuji", training, tagging, _size(theirs), _precisions(output, truth))
+    truth, our_tags, their_tags = corpora.read(test), work / "output", work / "output-omikuji"
+    ours, theirs = work / folder.name, work / f"{folder.name}-omikuji"
+    our_training = _train(train, folder / "label_names.json", ours)
+    their_training = timed(*PEER, "train-omikuji", train, theirs, fresh=theirs)
+    our_tagging, their_tagging = in_turn(
+        lambda: _tag(ours, test, our_tags),
+        lambda: timed(*PEER, "omikuji", test, their_tags, "--model", theirs, fresh=their_tags),
+    )
+    row("ssokse", our_training, our_tagging, _size(ours), _precisions(our_tags, truth))
+    row("Omikuji", their_training, their_tagging, _size(theirs), _precisions(their_tags, truth))
 
 
 def generated(work: Path) -> None:
@@ -91,7 +90,7 @@ def _train(source: Path, names: Path, model: Path) -> Cost:
 
 def _tag(model: Path, source: Path, output: Path) -> Cost:
     line = *SSOKSE, "annotate", "--model", model, "--input", source, "--output", output
-    return timed(*line, "--top-k", 5, fresh=output, warm=source, runs=3)
+    return timed(*line, "--top-k", 5, fresh=output, warm=source)
 
 
 def _precisions(output: Path, truth: list[Record]) -> str:

@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -67,6 +67,12 @@ def timed(
             raise RuntimeError(done.stderr)
         costs.append(Cost(*map(float, done.stdout.split())))
     return sorted(costs)[runs // 2]
+
+
+def in_turn(*jobs: Callable[[], Cost], rounds: int = 3) -> list[Cost]:
+    """Each job's median. They take turns, so that a slow spell of the machine falls on all."""
+    costs = [[job() for job in jobs] for _ in range(rounds)]
+    return [sorted(own)[rounds // 2] for own in zip(*costs, strict=True)]
 
 
 def spliced(records: Sequence[Record], count: int) -> Iterator[Record]:

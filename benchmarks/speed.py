@@ -6,7 +6,7 @@ import pickle
 import shutil
 import sys
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from isal import igzip
 
 from benchmarks import corpora, peers, wide
 from benchmarks.corpora import Corpus, Record, header, row
-from benchmarks.processes import PEER, SSOKSE, Cost, spliced, timed, written
+from benchmarks.processes import PEER, SSOKSE, Cost, in_turn, spliced, timed, written
 from ssokse import Annotator
 
 PARTS = ("annotate", "compressed", "pairs", "teacher", "start", "wide", "train")
@@ -61,9 +61,9 @@ class Bench:
         paths = "--model", model, "--input", source, "--output", self.output
         return timed(*SSOKSE, "annotate", *paths, *flags, fresh=self.output, warm=source, **how)
 
-    def theirs(self, peer: str, model: Path, source: Path, runs: int = 1) -> Cost:
+    def theirs(self, peer: str, model: Path, source: Path) -> Cost:
         job = *PEER, peer, source, self.output, "--model", model
-        return timed(*job, fresh=self.output, warm=source, runs=runs)
+        return timed(*job, fresh=self.output, warm=source)
 
     def fasttext(self, name: str, records: list[Record], longest: int = 1) -> Path:
         if not (model := self.work / name).exists():
@@ -95,8 +95,11 @@ class Bench:
     def annotate(self) -> None:
         large, words = self.corpus(self.documents), self.fasttext("fasttext", self.labelled)
         compare = _comparison(f"Annotating {self.documents:,} documents")
-        compare("ssokse", self.ours(self.default, large, runs=3))
-        compare("fastText", self.theirs("fasttext", words, large, runs=3))
+        ours, theirs = in_turn(
+            partial(self.ours, self.default, large), partial(self.theirs, "fasttext", words, large)
+        )
+        compare("ssokse", ours)
+        compare("fastText", theirs)
         compare("scikit-learn", self.theirs("sklearn", self.sklearn(), large))
         compare("ssokse, one core", self.ours(self.default, large, cores=1))
         tenth = self.corpus(self.documents // 10)
@@ -140,7 +143,7 @@ class Bench:
             for count in self.documents, 100:
                 path = self.work / f"{corpus.name}-{count}.jsonl"
                 source = written(path, spliced(corpus.train + corpus.test, count))
-                plain, taught = (self.ours(model, source, runs=3) for model in models)
+                plain, taught = in_turn(*(partial(self.ours, model, source) for model in models))
                 ratio = f"{taught.seconds / plain.seconds:.2f}"
                 row(f"`annotate`, {count:,} of {corpus.name}", plain, taught, ratio)
         few = self.corpus(3000)

@@ -14,11 +14,13 @@ from .helpers import (
     NAMES,
     TEST,
     TICKETS,
+    TRAIN,
     assert_tidy,
     by_id,
     command,
     documents,
     files_in,
+    labels,
     manifest,
     published,
     texts,
@@ -124,12 +126,31 @@ def test_removing_the_words_that_explain_a_label_lowers_its_score(annotate, outp
     assert np.median(falls) > 0.3
 
 
+@pytest.mark.parametrize("mode", ["multiple", "single"])
+def test_subtracting_a_term_explains_as_scoring_again_does(cli, tmp_path, monkeypatch, mode):
+    known = [each[:1] if each and mode == "single" else each for each in labels(TRAIN)]
+    fitted = Annotator(without=["pairs"], lambda3=0.25, steps=30).fit(texts(TRAIN), known)
+    fitted.save(tmp_path / "m")
+    assert fitted.model_.space.additive
+    source = write_lines(tmp_path / "a.jsonl", [*TEST, {"id": "one", "text": "parcel"}])
+
+    def explained(name):
+        paths = "--model", tmp_path / "m", "--input", source, "--output", tmp_path / name
+        assert cli("annotate", *paths, "--explain").code == 0
+        return [set(x["words"]) for record in published(tmp_path / name) for x in record["labels"]]
+
+    quick = explained("quick")
+    monkeypatch.setattr("ssokse.model.space.Space.additive", False)
+    assert quick == explained("slow")
+    assert quick[-1] == {"parcel"}
+
+
 def test_explaining_words_are_spelt_as_in_the_text(annotate, output, tmp_path):
     spellings = ["(Parcels)", "PARCEL,", "x9y8z7/parcel's", "“parcel”"]
     records = [{"id": n, "text": f"Tracking my {each}"} for n, each in enumerate(spellings)]
     annotate(write_lines(tmp_path / "a.jsonl", records), "--explain", "--top-k", 1)
     found = [set(record["labels"][0]["words"]) for record in published(output)]
-    for words, expected in zip(found, ["Parcels", "PARCEL", "parcel", "parcel"], strict=True):
+    for words, expected in zip(found, ["Parcels", "PARCEL", "parcel's", "parcel"], strict=True):
         assert expected in words
 
 

@@ -113,7 +113,7 @@ def test_a_lone_large_file_is_scored_on_threads_as_without(
     else:
         with source.open("w", newline="") as file:
             csv.writer(file).writerows([records[0], *map(dict.values, records)])
-    monkeypatch.setattr("beam_pipeline.annotation.thread_count", lambda _: 2)
+    monkeypatch.setattr("beam_pipeline.annotation.thread_count", lambda *_: 2)
     annotate(source, "--keep-field", "kept", "--drop-missing")
     assert published(output) == expected
 
@@ -125,3 +125,4 @@ def test_threads_go_only_to_cores_that_no_piece_would_use(monkeypatch):
         local.thread_count(sizes) for sizes in ([1000], [large], [large] * 2, [large] * 9, [])
     ]
     assert counts == [1, 3, 2, 1, 1]
+    assert local.thread_count([200_000] * 9, effort=32) == 3

@@ -190,8 +190,9 @@ def test_scores_equal_the_slow_definition(kernel, preset, dense, monkeypatch):
     evidence = codes @ head.T + x @ (DIRECT_SCALE * weights.direct + weights.gains[1] * names).T
     if preset == "default":
         words = [[t for t in analyser.terms(text) if t not in "?!"] for text in texts(TEST)]
-        unknown = [sum(t not in model.vocabulary for t in each) / (len(each) + 1) for each in words]
-        evidence *= 1 - np.array(unknown)[:, None] ** model.familiarity.patience
+        unknown = np.array([sum(t not in model.vocabulary for t in each) for each in words])
+        known = np.array([len(set(each) & set(model.vocabulary)) for each in words])
+        evidence *= 1 - (unknown / (known + unknown + 1))[:, None] ** model.familiarity.patience
     expected = expit(model.decisions.slope * (evidence + weights.bias) + model.decisions.intercept)
     np.testing.assert_allclose(annotator.predict_proba(texts(TEST)), expected, atol=1e-4)
     np.testing.assert_allclose(annotator.transform(texts(TEST)), codes, atol=1e-4)

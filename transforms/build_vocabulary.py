@@ -1,5 +1,6 @@
 """Build the vocabulary with tf.Transform. Nothing else imports it."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import apache_beam as beam
@@ -11,8 +12,10 @@ import tensorflow_transform as tft
 import tensorflow_transform.beam as tft_beam
 
 from ssokse.native.arrays import blocks
+from transforms.io.storage import FILES
 
 _VOCABULARY = "terms"
+_CANDIDATES = "candidates.arrow"
 _FEATURES = {"term": tf.io.VarLenFeature(tf.string), "documents": tf.io.VarLenFeature(tf.int64)}
 _TERMS_PER_ROW = 10_000  # tf.Transform pays for each row, so the terms travel in a few long ones.
 _PRUNE_ABOVE = 5_000  # Terms. tf.Transform takes about 100 microseconds for each.
@@ -27,7 +30,9 @@ class BuildVocabulary(beam.PTransform):  # type: ignore[misc]
 
     def __init__(self, totals: pa.Table, least: int, most: int, folder: str) -> None:
         super().__init__()
-        self.candidates = _candidates(totals, least, most).select(list(_FEATURES))
+        # Beam would take seconds to pickle so many terms as part of the pipeline.
+        self.path = f"{folder}/{_CANDIDATES}"
+        FILES.write_tables(self.path, [_candidates(totals, least, most).select(list(_FEATURES))])
         self.least, self.most, self.folder = least, most, folder
 
     def expand(self, pipeline: beam.pvalue.PBegin) -> Any:
@@ -43,8 +48,7 @@ class BuildVocabulary(beam.PTransform):  # type: ignore[misc]
             )
             return {"column": tft.apply_vocabulary(inputs["term"], vocabulary)}
 
-        parts = blocks(len(self.candidates), _TERMS_PER_ROW)
-        rows = pipeline | beam.Create([self.candidates[part].to_pydict() for part in parts])
+        rows = pipeline | beam.Create([self.path]) | beam.FlatMap(_long_rows)
         dataset = rows, tft.DatasetMetadata.from_feature_spec(_FEATURES)
         with tft_beam.Context(temp_dir=f"{self.folder}/scratch"):
             transform = dataset | tft_beam.AnalyzeDataset(preprocess)
@@ -56,6 +60,11 @@ def read_vocabulary(folder: str, totals: pa.Table) -> pa.Table:
     chosen = tft.TFTransformOutput(folder).vocabulary_by_name(_VOCABULARY)
     terms = pa.array([term.decode() for term in chosen], pa.string())
     return totals.take(pc.index_in(terms, totals["term"]))
+
+
+def _long_rows(path: str) -> Iterator[dict[str, list[Any]]]:
+    table = FILES.read_table(path)
+    return (table[part].to_pydict() for part in blocks(len(table), _TERMS_PER_ROW))
 
 
 def _candidates(totals: pa.Table, least: int, most: int) -> pa.Table:

@@ -37,9 +37,14 @@ def worker_count(input_bytes: int) -> int:
     return int(min(cpu_count(), input_bytes // WORKER_BYTES))
 
 
-def thread_count(piece_bytes: Sequence[int]) -> int:
-    """For each piece. Files that cannot be split may be too few to give each core one."""
-    return min(worker_count(sum(piece_bytes)) // max(len(piece_bytes), 1), _MAX_THREADS) or 1
+def thread_count(piece_bytes: Sequence[int], effort: int = 1) -> int:
+    """For each piece, so as to use the cores that workers leave idle.
+
+    Files that cannot be split may be too few to give each core one, and a small input gets one
+    worker even if each byte takes `effort` times the usual work.
+    """
+    busy = min(len(piece_bytes), worker_count(sum(piece_bytes))) or 1
+    return min(worker_count(sum(piece_bytes) * effort) // busy, _MAX_THREADS)
 
 
 @contextmanager

@@ -21,6 +21,7 @@ from ssokse.text.counter import TermCounter
 from ssokse.text.terms import Kind, kinds_of
 
 WORDS = 5
+_LEFT_OUT_AT_ONCE = 1024  # Terms. Their documents' codes then stay in the processor's cache.
 OFF_THE_LIST = -100  # The logit of a label that is no longer a candidate: under any other.
 Places = Callable[[pa.Array, Array, Array], pa.Array]  # As `TermCounter.places`.
 
@@ -67,33 +68,56 @@ class Explainer:
         """(row, term) of each driver: guessed to first order, then proved by leaving it out."""
         if not len(label):
             return label, label
-        pulls = (self.model.ranker or self.folded).pulls(self.model.space.rows(counts), label)
-        row, term = _strongest(*parts(pulls))
+        rows = self.model.space.rows(counts)
+        pulls, _, starts = parts((self.model.ranker or self.folded).pulls(rows, label))
+        row, at = _strongest(pulls, starts)
         fall = self._log_odds(counts, titles, label)[row]
-        for part in blocks(len(row), 1024):
-            without = counts[row[part]]
-            without.data[without.indices == np.repeat(term[part], np.diff(without.indptr))] = 0
-            without.eliminate_zeros()
-            left = self._log_odds(without, _some(titles, row[part]), label[row[part]])
-            fall[part] -= np.where(np.diff(without.indptr), left, -np.inf)
+        for part in blocks(len(row), min(self._block_size, _LEFT_OUT_AT_ONCE)):
+            fall[part] -= self._without(counts, rows, titles, label, row[part], at[part])
+        fall[np.diff(rows.indptr)[row] == 1] = np.inf  # Without its one term, a text gets no label.
         order = np.lexsort((-fall, row))
         order = order[fall[order] > 0]
-        return row[order], term[order]
+        return row[order], rows.indices[at[order]].astype(np.int64)
+
+    def _without(
+        self,
+        counts: csr_array,
+        rows: csr_array,
+        titles: csr_array | None,
+        label: Array,
+        row: Array,
+        at: Array,
+    ) -> Array:
+        """The log odds of each row's label without one term, which is stored `at` that place."""
+        terms = rows.indices[at]
+        if self.model.space.additive and not self.model.ranker:
+            cells = rows.data[at], terms, np.arange(len(at) + 1)
+            alone, near = csr_array(cells, (len(at), rows.shape[1])), rows[row[0] : row[-1] + 1]
+            logits = self.folded.logits_without(near, row - row[0], alone)
+            return self._own(ALL_LABELS, logits, label[row])
+        without = counts[row]
+        without.data[without.indices == np.repeat(terms, np.diff(without.indptr))] = 0
+        without.eliminate_zeros()
+        return self._log_odds(without, _some(titles, row), label[row])
 
     def _log_odds(self, counts: csr_array, titles: csr_array | None, label: Array) -> Array:
         """Of each row's label. They rank as probabilities do, and do not round to one."""
-        found = []
-        for part in blocks(len(label), self._block_size):
-            shortlist, logits = self._logits(counts[part], _some(titles, part))
-            mode = self.model.decisions.mode.within(shortlist)
-            rows, places = shortlist.places_of(label[part])
-            own = np.full(len(logits), OFF_THE_LIST, np.float32)
-            own[rows] = logits[rows, places]
-            if mode.single:
-                logits[rows, places] = mode.logit_of_none
-                own -= logsumexp(logits, axis=1)
-            found.append(own)
-        return np.concatenate(found)
+        return np.concatenate(
+            [
+                self._own(*self._logits(counts[part], _some(titles, part)), label[part])
+                for part in blocks(len(label), self._block_size)
+            ]
+        )
+
+    def _own(self, shortlist: Shortlist, logits: Array, label: Array) -> Array:
+        mode = self.model.decisions.mode.within(shortlist)
+        rows, places = shortlist.places_of(label)
+        own = np.full(len(logits), OFF_THE_LIST, np.float32)
+        own[rows] = logits[rows, places]
+        if mode.single:
+            logits[rows, places] = mode.logit_of_none
+            own -= logsumexp(logits, axis=1)
+        return own
 
     def _logits(self, counts: csr_array, titles: csr_array | None) -> tuple[Shortlist, Array]:
         space, ranker = self.model.space, self.model.ranker
@@ -132,13 +156,13 @@ def _some(titles: csr_array | None, rows: Array | slice) -> csr_array | None:
 
 
 @compiled
-def _strongest(pulls: Array, terms: Array, starts: Array) -> tuple[Array, Array]:
-    """(row, term) of each row's largest pulls, which it overwrites."""
+def _strongest(pulls: Array, starts: Array) -> tuple[Array, Array]:
+    """The row and the place of each row's largest pulls, which it overwrites."""
     found, size = np.empty((2, WORDS * (len(starts) - 1)), np.int64), 0
     for row in range(len(starts) - 1):
         start, end = starts[row], starts[row + 1]
         for _ in range(min(WORDS, end - start)):
             best = start + pulls[start:end].argmax()
-            found[0, size], found[1, size], pulls[best] = row, terms[best], -np.inf
+            found[0, size], found[1, size], pulls[best] = row, best, -np.inf
             size += 1
     return found[0, :size], found[1, :size]

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
+from ssokse.model.features import Encode
 from ssokse.model.forward import Backend, Forward, Names, Weights
 from ssokse.model.space import Space
 from ssokse.native.arrays import TINY, Array, blocks, lengths
@@ -32,23 +33,50 @@ class FoldedModel:
         self, rows: csr_array, embeddings: Array | None = None, trust: Array | None = None
     ) -> Array:
         """(rows, labels), before calibration. `trust` scales each row's evidence, but no bias."""
-        direct = self._packed(rows) if self._packed else product(rows, self._direct)
         embeddings = self.embed(rows) if embeddings is None else embeddings
-        logits: Array = self.forward.logits(embeddings, direct)
+        logits: Array = self.forward.logits(embeddings, self._direct_path(rows))
         if trust is not None:
             logits *= trust[:, None]
             logits += np.outer(1 - trust, self.forward.weights.bias)
         return logits
 
+    def logits_without(self, rows: csr_array, row: Array, alone: csr_array) -> Array:
+        """The logits of each `row`, less its one term in `alone` and back at length one.
+
+        It takes that term from the row's sums, so the space must be `additive`.
+        """
+        scale = 1 / np.sqrt(np.maximum(1 - alone.data**2, TINY))[:, None]
+
+        def remainder(linear: Encode) -> Array:
+            sums = linear(rows)[row]
+            sums -= linear(alone)
+            sums *= scale
+            return sums
+
+        embeddings = self.forward.embed(remainder(self._encode))
+        return np.asarray(self.forward.logits(embeddings, remainder(self._direct_path)))
+
     def pulls(self, rows: csr_array, label: Array) -> csr_array:
         """To first order, what each term of each row adds to the logit of that row's label."""
         labels = np.repeat(label, np.diff(rows.indptr))
+        if self._packed:
+            return with_values(rows, rows.data * self._pull_table.at(rows.indices, labels))
         semantic = _paired_dots(self._term_codes, rows.indices, self.forward.head, labels)
         return with_values(rows, rows.data * (semantic + self._direct[rows.indices, labels]))
 
     def term_pulls(self, labels: slice) -> Array:
         """(labels, terms): the same for every term, at a weight of one."""
         return np.asarray(self.forward.head[labels] @ self._term_codes.T + self._direct.T[labels])
+
+    def _direct_path(self, rows: csr_array) -> Array:
+        return self._packed(rows) if self._packed else product(rows, self._direct)
+
+    @cached_property
+    def _pull_table(self) -> PackedTable:
+        head, codes = self.forward.head, self._term_codes
+        return PackedTable.from_blocks(
+            self._direct.shape, lambda part: codes[part] @ head.T + self._direct[part]
+        )
 
     @cached_property
     def _term_codes(self) -> Array:

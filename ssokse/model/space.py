@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ssokse.model.features import Encode, KernelFeatures
+from ssokse.model.kernels import Kernel
 from ssokse.model.weighting import weigh
 from ssokse.native.arrays import Array, steady_product
 from ssokse.native.compiler import compiled
@@ -40,6 +41,11 @@ class Space:
     def whitened(self) -> bool:
         """Whether the features are orthonormal axes of the kernel's space, largest first."""
         return self.features.basis is not None
+
+    @property
+    def additive(self) -> bool:
+        """Whether a row has length one as a whole, and its features are a sum over its terms."""
+        return self._groups is None and type(self.features.kernel) is Kernel
 
     def rows(self, counts: csr_array) -> csr_array:
         """x: words, pairs and sub-words, each at unit length."""

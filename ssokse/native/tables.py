@@ -67,6 +67,9 @@ class PackedTable:
     def __getitem__(self, rows: slice) -> Array:
         return np.asarray(self.cells[rows, : self.width] * self.scales[rows, None])
 
+    def at(self, rows: Array, columns: Array) -> Array:
+        return np.asarray(self.cells[rows, columns] * self.scales[rows])
+
     def with_rows(self, rows: Array) -> "PackedTable":
         more = PackedTable.of(rows)
         cells, scales = np.vstack([self.cells, more.cells]), np.append(self.scales, more.scales)

@@ -3,6 +3,7 @@
 Such a model keeps the semantic space and its first encoder. No label has weights of its own.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -93,14 +94,17 @@ def fit_ranker(
 ) -> RankerFit:
     """With the network of `kept`, or a new one."""
     embed = FoldedModel(examples.space, *encoder_alone(examples.space, settings.seed)).embed
-    if kept:
-        network, limits, held_out = kept.network, kept.limits, None
-    else:
-        (network, held_out), limits = fit_network(examples, names, embed, settings), LIMITS
-        held_out = held_out if settings.folds else held_out.rows(np.zeros(0, np.int64))
-    index = index_examples(examples.rows, examples.targets.positive, names, embed)
+    with ThreadPoolExecutor(1) as thread:  # The network learns on one core.
+        index = thread.submit(
+            index_examples, examples.rows, examples.targets.positive, names, embed
+        )
+        if kept:
+            network, limits, held_out = kept.network, kept.limits, None
+        else:
+            (network, held_out), limits = fit_network(examples, names, embed, settings), LIMITS
+            held_out = held_out if settings.folds else held_out.rows(np.zeros(0, np.int64))
     base_rates = examples.targets.base_rates(np.arange(examples.count))
-    return RankerFit(Ranker(names, index, limits, network), base_rates, held_out)
+    return RankerFit(Ranker(names, index.result(), limits, network), base_rates, held_out)
 
 
 def refit_ranker(model: Model, recalibrate: bool) -> tuple[Model, HeldOut | None]:

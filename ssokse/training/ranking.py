@@ -13,6 +13,7 @@ from ssokse.model.ranker import Network
 from ssokse.model.retrieval import Queries, Retriever
 from ssokse.model.shortlist import Shortlist, joined
 from ssokse.native.arrays import Array
+from ssokse.native.threads import in_parallel
 from ssokse.settings import Settings
 from ssokse.training.examples import Examples
 from ssokse.training.held_out import HeldOut
@@ -38,7 +39,7 @@ def fit_network(
     enough = examples.group.max() >= FOLDS * CALIBRATING
     groups = examples.group if enough else np.arange(examples.count)
     folds = _folds(groups)
-    searches = [_search(examples, groups, held, names, embed) for held in folds]
+    searches = list(in_parallel(lambda held: _search(examples, groups, held, names, embed), folds))
     rows, shortlist = np.concatenate(folds), joined([each.shortlist for each in searches])
     features = np.concatenate([each.features for each in searches], axis=1)
     unmet = np.vstack([each.unmet for each in searches])

@@ -2,11 +2,11 @@
 
 import re
 import uuid
-import zlib
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import msgspec
+from isal import isal_zlib
 
 from ssokse.errors import BusyError, SsokseError, UsageError
 from ssokse.store.files import Snapshot
@@ -175,5 +175,5 @@ def _matches_its_name(file: File) -> bool:
     crc = 0
     with FILES.open(file) as stream:
         while chunk := stream.read(_CHUNK_BYTES):
-            crc = zlib.crc32(chunk, crc)
+            crc = isal_zlib.crc32(chunk, crc)
     return crc == int(named["crc"], 16)

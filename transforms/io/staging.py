@@ -4,12 +4,13 @@ import hashlib
 import io
 import json
 import uuid
-import zlib
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
+
+from isal import isal_zlib
 
 from ssokse.errors import SsokseError
 from transforms.io.manifest import WORK, Kind, PieceCounts, Receipt, Shard
@@ -58,7 +59,7 @@ class StagedFile(io.RawIOBase):
         return True
 
     def write(self, data: Any) -> int:
-        self.crc = zlib.crc32(data, self.crc)
+        self.crc = isal_zlib.crc32(data, self.crc)
         written = self.stream.write(data)
         self.size += written
         return written
