@@ -107,6 +107,16 @@ def test_endless_new_tokens_leave_the_cache_bounded_and_right(monkeypatch):
         assert len(counter._scanner._slots) <= max(64, 4 * size)
 
 
+def test_chunks_of_several_terms_survive_the_cache_growing(monkeypatch):
+    monkeypatch.setattr(scanner, "_MIN_SLOTS", 16)
+    words = [f"q{a}{b}z" for a in "bcdfgh" for b in "bcdfgh"]
+    chunks = [f"{a}—{b}" for a in words for b in words[:5]]  # The dash is no ASCII separator.
+    counter = TermCounter(ENGLISH, words)
+    for size in 5, 12, 40, 180:
+        text = " ".join(chunks[:size])
+        assert counted(counter, [text], words)[0] == [Counter(ENGLISH.terms(text))]
+
+
 @given(st.lists(st.text("07aesIT'+ ", max_size=70), max_size=5), st.sampled_from(languages()))
 def test_words_that_are_told_by_their_digits_count_as_the_analyser_says(texts, language):
     analyser = Analyser.for_language(language)

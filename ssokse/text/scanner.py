@@ -18,10 +18,7 @@ from ssokse.text.serials import NO_FILTER, is_strange
 
 NOTHING = 0  # Stands for a chunk that gave no code, so that the loop over chunks needs no branch.
 UNKNOWN = 1  # The code of a word that is no term.
-_MIN_SLOTS, _MAX_SLOTS = (
-    1 << 17,
-    1 << 20,
-)  # 4 to 32 MB. Each doubling asks Python about every chunk again.
+_MIN_SLOTS, _MAX_SLOTS = 1 << 17, 1 << 20  # 4 to 32 MB.
 _SLOT = np.dtype(
     [("head", "u8"), ("tail", "u8"), ("code", "i4"), ("start", "i4"), ("end", "i4")],
     align=True,
@@ -71,9 +68,11 @@ class Scanner:
             codes, ends, listed, new = _find_chunks(text, offsets, *table)
             if len(new) <= self._room:
                 break
-            # An overfull cache starts again, larger unless it was old chunks that filled it.
-            grow = len(self._slots) < _MAX_SLOTS or self._room == len(self._slots) // 2
-            self._forget(len(self._slots) * (2 if grow else 1))
+            # At its largest, the cache starts again, unless these texts alone overfill it.
+            if len(self._slots) < _MAX_SLOTS or self._room == len(self._slots) // 2:
+                self._double(unlearnt=new[:, 0])
+            else:
+                self._forget(len(self._slots))
         if len(new):
             self._learn(text.tobytes(), new)
         return codes, ends, listed
@@ -82,6 +81,13 @@ class Scanner:
         self._slots = aligned_zeros(slots, _SLOT)
         self._room = slots // 2  # Linear probing slows down in a fuller table.
         self._lists = np.zeros(0, np.int32)  # Each chunk's codes, from its slot's start to end.
+
+    def _double(self, unlearnt: Array) -> None:
+        self._slots["head"][unlearnt] = 0
+        learnt = self._slots[self._slots["head"] != 0]
+        self._slots = aligned_zeros(2 * len(self._slots), _SLOT)
+        self._room = len(self._slots) // 2 - len(learnt)
+        _insert(learnt, self._slots)
 
     def _learn(self, text: bytes, new: Array) -> None:
         codes: list[int] = []
@@ -100,10 +106,26 @@ class Scanner:
 
 
 @compiled
+def _home(head: np.uint64, tail: np.uint64, slots: int) -> np.uint64:
+    """The first slot to try for a key."""
+    return (head + tail * MIX) * MIX >> np.uint64(64 - first_bit(slots))
+
+
+@compiled
+def _insert(entries: Array, table: Array) -> None:
+    for entry in entries:
+        slot = np.int64(_home(entry.head, entry.tail, len(table)))
+        while table[slot].head:
+            slot = (slot + 1) & (len(table) - 1)
+        table[slot] = entry
+        if entry.code < 0:
+            table[slot].code = ~slot
+
+
+@compiled
 def _hash(text: Array, edges: Array, table: Array, keys: Array) -> None:
     """A key is its chunk up to 16 bytes; past that, the second half is a hash of the rest."""
     one, two, eight = np.uint64(1), np.uint64(2), np.uint64(8)
-    shift = np.uint64(64 - first_bit(len(table)))
     for n in range(np.uint64(len(edges)) // two):
         start, end = np.uint64(edges[n * two]), np.uint64(edges[n * two + one])
         size = min(end - start, two * eight)
@@ -115,7 +137,7 @@ def _hash(text: Array, edges: Array, table: Array, keys: Array) -> None:
             tail = (tail ^ (tail >> np.uint64(32))) * MIX
             tail ^= eight_bytes(text, at) & _OWN_BYTES[min(end - at, eight), 0]
             at += eight
-        slot = (head + tail * MIX) * MIX >> shift
+        slot = _home(head, tail, len(table))
         keys[n].head, keys[n].tail, keys[n].slot = head, tail, slot
         prefetch(table, slot)  # Ask for many slots at once, since each may miss the cache.
 
