@@ -16,8 +16,9 @@ example: $(READY)
 		--output build/example/tags --keep-field text
 	@$(BIN)/python examples/show_tags.py build/example/tags
 
+# The timeout keeps one process's idle BLAS threads from spinning on another's core.
 test: lint
-	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
+	OPENBLAS_THREAD_TIMEOUT=18 $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .

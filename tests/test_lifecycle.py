@@ -60,7 +60,8 @@ def rows_like(annotator, words):
     """What the model's rows of so many words say."""
     rows = annotator.model_.labelled.to_pylist()
     is_word = annotator.model_.space.kinds == Kind.STEM
-    sized = [row for row in rows if is_word[row["terms"]] @ row["counts"] + row["unknown"] in words]
+    sizes = (int(is_word[row["terms"]] @ row["counts"]) + row["unknown"] for row in rows)
+    sized = [row for row, size in zip(rows, sizes, strict=True) if size in words]
     return [(row["labels"], row["not_labels"]) for row in sized]
 
 
