@@ -22,13 +22,19 @@ _SIGNALLED = 128  # A shell reports a process that a signal ended as this plus t
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit code."""
+    return _run(sys.argv[1:] if argv is None else argv, own_process=False)
+
+
+def _run(argv: Sequence[str], own_process: bool) -> int:
     started = time.monotonic()
     try:
-        command = parse(sys.argv[1:] if argv is None else argv)
+        command = parse(argv)
         set_up_logs(command.quiet, command.verbose)
     except SsokseError as error:
         return _report(error)
     try:
+        if own_process and not command.beam:
+            process.import_beam_for_local_use()
         with process.own_temporary_folder():
             job = import_module(f"beam_pipeline.jobs.{type(command).__name__.lower()}")
             result = job.run(command) | {"seconds": round(time.monotonic() - started, 1)}
@@ -46,7 +52,7 @@ def script() -> NoReturn:
     """`main` as a whole process."""
     process.set_up()
     try:
-        code = main()
+        code = _run(sys.argv[1:], own_process=True)
     except SystemExit:  # After --help or --version.
         code = _show("", end="")
     except BaseException:

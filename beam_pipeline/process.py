@@ -1,4 +1,4 @@
-"""The command's process: its signals, its temporary files and its memory."""
+"""The command's process: its signals, its imports, its temporary files and its memory."""
 
 import ctypes
 import gc
@@ -11,6 +11,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from types import FrameType
 from typing import Any, NoReturn
 
@@ -18,6 +19,15 @@ from pipeline_options.runners.signals import STOP_SIGNALS
 
 _M_ARENA_MAX = -8  # From glibc's malloc.h.
 _RESEND_SECONDS = 0.1  # Long enough to have left the destructor that dropped the signal.
+# Beam imports each of these if it can, and does without it otherwise. Only a cluster needs any.
+_CONNECTORS = (
+    "apache_beam.io.aws.s3filesystem",
+    "apache_beam.io.azure.blobstoragefilesystem",
+    "apache_beam.io.gcp.bigquery",
+    "apache_beam.io.gcp.gcsfilesystem",
+    "apache_beam.io.hadoopfilesystem",
+    "google.cloud.dataflow",
+)
 
 stopped_by: signal.Signals | None = None
 
@@ -41,6 +51,17 @@ def set_up() -> None:
         # Beam works off the main thread, whose own heap glibc would give back to the kernel
         # after each batch, and then fault in again.
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
+def import_beam_for_local_use() -> None:
+    """Without its connectors, which are half of its import. Our object stores use none of them."""
+    hidden: dict[str, Any] = {name: None for name in _CONNECTORS if name not in sys.modules}
+    sys.modules.update(hidden)
+    try:
+        import_module("apache_beam")
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
 
 @contextmanager

@@ -23,7 +23,7 @@ from transforms.io.listing import matches
 from transforms.io.storage import FILES, Storage
 from transforms.io.stores import gcs, s3
 
-from .helpers import by_id, documents, published, write_lines
+from .helpers import by_id, command, documents, published, write_lines
 from .object_store import Disk, cloud_storage, object_store
 
 on_buckets = pytest.mark.parametrize("store", ["s3", "gs"], indirect=True)
@@ -64,6 +64,15 @@ def result_in(store):
 def variant(annotator, number):
     model = annotator.model_
     return replace(model, training=replace(model.training, documents=number))
+
+
+@on_buckets
+def test_a_bucket_needs_none_of_the_connectors_that_a_local_command_leaves_out(model, store):
+    store.put("in/a.jsonl", lines(documents(20)))
+    paths = "--input", f"{store.url}/in", "--output", f"{store.url}/out"
+    done = command("annotate", "--quiet", "--model", model, *paths)  # With no flag of Beam's.
+    assert done.returncode == 0, done.stderr
+    assert len(result_in(store)) == 20
 
 
 def test_every_kind_of_file_gives_what_it_does_on_a_disk(
