@@ -40,6 +40,7 @@ setup(
         "numpy>=2.2,<3",
         "openpyxl>=3.1,<4",
         "packaging>=24,<30",
+        "pandas>=2.2,<4",  # Without it, Arrow cannot read a time in nanoseconds into Python.
         "protobuf>=5,<8",
         "pyarrow>=26,<27",
         "PyStemmer>=3.1,<3.2",  # Another release may stem a word otherwise than a model expects.

@@ -240,7 +240,10 @@ def _is_missing(value: Any) -> bool:
         return not value.strip()
     if isinstance(value, float | np.floating):
         return bool(np.isnan(value))
-    return value is None or type(value).__name__ in ("NAType", "NaTType")  # pandas is optional.
+    return value is None or type(value).__name__ in (
+        "NAType",
+        "NaTType",
+    )  # Without importing pandas.
 
 
 @contextmanager
