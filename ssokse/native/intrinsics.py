@@ -29,6 +29,12 @@ def first_bit(bits: Any) -> int:
     return int(np.int64(trailing_zeros(bits)))
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def bit_count(_: Any, bits: Any) -> Any:
+    """How many bits are set."""
+    return bits(bits), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
 def _address(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -> Any:
     start = context.make_array(signature.args[0])(context, builder, args[0]).data
     return builder.bitcast(builder.gep(start, [args[1]]), kind.as_pointer())

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from ssokse.native.arrays import Array, blocks
 from ssokse.native.compiler import aligned_zeros, compiled
-from ssokse.native.intrinsics import sum_strips
+from ssokse.native.intrinsics import prefetch, sum_strips
 from ssokse.native.sparse import parts
 
 _LINE = 32  # 16-bit cells in a cache line.
@@ -99,27 +99,37 @@ def _pack(rows: Array, cells: Array, scales: Array) -> None:
 @compiled
 def _sum_rows(values: Array, columns: Array, starts: Array, cells: Array, scales: Array) -> Array:
     """The width of `cells` is a multiple of a line."""
-    count, width = len(starts) - 1, cells.shape[1]
-    out, longest = np.empty((count, width), np.float32), np.diff(starts).max() if count else 0
-    places, weights = np.empty(longest, np.int64), np.empty(longest, np.float32)
+    count, width, flat = len(starts) - 1, cells.shape[1], cells.ravel()
+    places, weights, bounds = _terms_in_table(values, columns, starts, scales, width)
+    out = np.empty((count, width), np.float32)
     for row in range(count):
-        terms = np.uint64(0)
-        for at in range(starts[row], starts[row + 1]):
-            column = columns[at]
-            places[terms], weights[terms] = column * width, values[at] * scales[column]
-            terms += np.uint64(scales[column] != 0)  # Many terms have no part in some table.
-        done = 0
+        start, end = bounds[row], bounds[row + 1]
+        for place in places[end : bounds[min(row + 2, count)]]:
+            prefetch(flat, place)  # The next row's cells arrive while this row's are summed.
+        own, own_weights, done = places[start:end], weights[start:end], 0
+        while width - done >= _WIDE:
+            sum_strips(out, row * width + done, flat[done:], own, own_weights, len(own), _WIDE)
+            done += _WIDE
         while done < width:
-            if width - done >= _WIDE:
-                sum_strips(out, row * width + done, cells, places, weights, terms, _WIDE)
-                step = _WIDE
-            else:
-                sum_strips(out, row * width + done, cells, places, weights, terms, _LINE)
-                step = _LINE
-            done += step
-            if done < width:
-                places[:terms] += step
+            sum_strips(out, row * width + done, flat[done:], own, own_weights, len(own), _LINE)
+            done += _LINE
     return out
+
+
+@compiled
+def _terms_in_table(
+    values: Array, columns: Array, starts: Array, scales: Array, width: int
+) -> tuple[Array, Array, Array]:
+    """Where each term's cells start, its weight on them, and where each row's terms start."""
+    places, weights = np.empty(len(values), np.int64), np.empty(len(values), np.float32)
+    bounds, terms = np.zeros(len(starts), np.int64), np.uint64(0)
+    for row in range(len(starts) - 1):
+        for at in range(starts[row], starts[row + 1]):
+            column, scale = columns[at], scales[columns[at]]
+            places[terms], weights[terms] = column * width, values[at] * scale
+            terms += np.uint64(scale != 0)  # Many terms have no part in some table.
+        bounds[row + 1] = terms
+    return places, weights, bounds
 
 
 @compiled

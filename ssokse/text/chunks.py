@@ -5,8 +5,10 @@ import pyarrow as pa
 
 from ssokse.native.arrays import Array
 from ssokse.native.compiler import compiled
-from ssokse.native.intrinsics import VECTOR, bits_equal, first_bit
+from ssokse.native.intrinsics import VECTOR, bit_count, bits_equal, first_bit
 from ssokse.text.unspaced import cut_unspaced
+
+_EDGES_AT_ONCE = 12  # Writing a few too many is cheaper than a branch for each.
 
 
 def chunked(texts: pa.Array) -> tuple[Array, Array]:
@@ -59,17 +61,18 @@ def find_edges(text: Array, start: int, end: int, edges: Array) -> int:
         if end - at < VECTOR:
             kept &= (one << np.uint64(end - at)) - one
         changes, inside = kept ^ (kept << one | inside), kept >> np.uint64(63)
-        while changes:
-            for _ in range(8):  # Writing a few too many is cheaper than a branch for each.
-                edges[count] = at + first_bit(changes)
-                count += np.uint64(changes != 0)
-                changes &= changes - one
+        written, count = count, count + bit_count(changes)
+        while written < count:
+            for _ in range(_EDGES_AT_ONCE):
+                edges[written] = at + first_bit(changes)
+                changes, written = changes & (changes - one), written + one
     return int(np.int64(count))
 
 
 @compiled
 def room_for_edges(offsets: Array) -> Array:
-    return np.empty(np.diff(offsets).max() + 16 if len(offsets) > 1 else 0, np.uint32)
+    longest = np.diff(offsets).max() if len(offsets) > 1 else 0
+    return np.empty(longest + 1 + _EDGES_AT_ONCE, np.uint32)
 
 
 @compiled

@@ -11,6 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 JSON = pa.json_()  # The type of a column whose strings are JSON text already.
+# Strings and columns of strings that spell each value. Joining them is a copy, so it is put off.
+Parts = list[Any]
 
 
 class Number(str):
@@ -40,37 +42,39 @@ def encode_value(value: Any) -> str:
 
 def encode(values: pa.Array) -> pa.Array:
     """The JSON text of each value, as `encode_value` gives it."""
-    encoded = _encoded_in_arrow(values)
-    if encoded is None:
-        return pa.array(map(encode_value, values.to_pylist(maps_as_pydicts="lossy")), pa.string())
-    if values.null_count:
-        return pc.if_else(values.is_valid(), encoded, "null")
-    return encoded
+    return _join(_parts(values))
 
 
-def _encoded_in_arrow(values: pa.Array) -> pa.Array | None:
+def _parts(values: pa.Array) -> Parts:
+    parts = _parts_in_arrow(values)
+    if parts is None:
+        return [pa.array(map(encode_value, values.to_pylist(maps_as_pydicts="lossy")), pa.string())]
+    return [pc.if_else(values.is_valid(), _join(parts), "null")] if values.null_count else parts
+
+
+def _parts_in_arrow(values: pa.Array) -> Parts | None:
     """None for the rarer types. What stands where a value is null does not matter."""
     kind = values.type
     if kind == JSON:
-        return values.storage
+        return [values.storage]
     if pa.types.is_dictionary(kind):
-        return encode(values.dictionary_decode())
+        return _parts(values.dictionary_decode())
     if pa.types.is_string(kind) or pa.types.is_large_string(kind):
         data = np.frombuffer(string_bytes(values), np.uint8)
         special = np.bincount(data[(data < 32) | (data == ord('"')) | (data == ord("\\"))])
         for code in np.flatnonzero(special)[::-1]:  # Backslashes first, as escapes add more.
             values = pc.replace_substring(values, chr(code), json.dumps(chr(code))[1:-1])
-        return _join('"', values.cast(pa.string()), '"')
+        return ['"', values.cast(pa.string()), '"']
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
-        return values.cast(pa.string())
+        return [values.cast(pa.string())]
     if pa.types.is_floating(kind) and np.isfinite(values.to_numpy(zero_copy_only=False)).all():
-        return values.cast(pa.string())
+        return [values.cast(pa.string())]
     if pa.types.is_struct(kind) and kind.num_fields:
-        return encode_objects({f.name: encode(values.field(f.name)) for f in kind})
+        return [*_member_parts({f.name: values.field(f.name) for f in kind}, "{"), "}"]
     if pa.types.is_map(kind) and pa.types.is_string(kind.key_type):
-        return _enclose("{}", values, _join(encode(values.keys), ":", encode(values.items)))
+        return _enclose("{}", values, [*_parts(values.keys), ":", *_parts(values.items)])
     if pa.types.is_list(kind):
-        return _enclose("[]", values, encode(values.values))
+        return _enclose("[]", values, _parts(values.values))
     return None
 
 
@@ -93,14 +97,14 @@ def members_of(objects: pa.Array) -> dict[str, pa.Array]:
 
 
 def encode_objects(members: Mapping[str, pa.Array], end: str = "") -> pa.Array:
-    """One object a row, from columns that are JSON text already."""
-    return _join(*_member_parts(members, "{"), "}" + end)
+    """One object a row."""
+    return _join([*_member_parts(members, "{"), "}" + end])
 
 
 def with_members(objects: pa.Array, members: Mapping[str, pa.Array], end: str = "") -> pa.Array:
     """Add to objects that are JSON text and not empty, without parsing them."""
     unclosed = pc.binary_slice(objects.view(pa.binary()), 0, -1).view(pa.string())
-    return _join(unclosed, *_member_parts(members, ","), "}" + end)
+    return _join([unclosed, *_member_parts(members, ","), "}" + end])
 
 
 def string_bytes(strings: pa.Array) -> memoryview:
@@ -111,10 +115,10 @@ def string_bytes(strings: pa.Array) -> memoryview:
     return memoryview(data)[bounds[strings.offset] : bounds[strings.offset + len(strings)]]
 
 
-def _member_parts(members: Mapping[str, pa.Array], before_first: str) -> list[Any]:
-    parts: list[Any] = []
+def _member_parts(members: Mapping[str, pa.Array], before_first: str) -> Parts:
+    parts: Parts = []
     for name, column in members.items():
-        parts += [("," if parts else before_first) + encode_value(name) + ":", column]
+        parts += [("," if parts else before_first) + encode_value(name) + ":", *_parts(column)]
     return parts
 
 
@@ -129,10 +133,16 @@ def _valid(text: str) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
-def _enclose(brackets: str, lists: pa.Array, items: pa.Array) -> pa.Array:
-    inside = pc.binary_join(pa.ListArray.from_arrays(lists.offsets, items), ",")
-    return _join(brackets[0], inside, brackets[1])
+def _enclose(brackets: str, lists: pa.Array, items: Parts) -> Parts:
+    inside = pc.binary_join(pa.ListArray.from_arrays(lists.offsets, _join(items)), ",")
+    return [brackets[0], inside, brackets[1]]
 
 
-def _join(*parts: Any) -> pa.Array:
-    return pc.binary_join_element_wise(*parts, "")
+def _join(parts: Parts) -> pa.Array:
+    merged = parts[:1]
+    for part in parts[1:]:
+        if isinstance(part, str) and isinstance(merged[-1], str):
+            merged[-1] += part
+        else:
+            merged.append(part)
+    return merged[0] if len(merged) == 1 else pc.binary_join_element_wise(*merged, "")

@@ -74,9 +74,16 @@ class Writer(ABC):
         """Finish the format, but leave the file open."""
 
 
+def _or_else(values: pa.Array, others: pa.Array) -> pa.Array:
+    """A column of JSON, with the other value wherever the first is null."""
+    first, second = json_text.encode(values), json_text.encode(others)
+    either = pc.if_else(pc.equal(first, "null"), second, first)
+    return pa.ExtensionArray.from_storage(json_text.JSON, either)
+
+
 class JsonLines(Writer):
     def _write(self, ours: Columns, kept: Columns) -> None:
-        members = {name: json_text.encode(column) for name, column in ours.items()}
+        members = dict(ours)
         if WHOLE_RECORD in kept:
             if self.shape.layout.id_field in (None, "id"):
                 del members["id"]  # A whole record has its own.
@@ -84,10 +91,7 @@ class JsonLines(Writer):
             lines = json_text.with_members(records, members, "\n")
         else:
             for name, column in renamed(kept, ours, self.shape.layout).items():
-                values = json_text.encode(column)
-                if name == "id":  # Where a record had none, ours stands.
-                    values = pc.if_else(pc.equal(values, "null"), members["id"], values)
-                members[name] = values
+                members[name] = _or_else(column, ours["id"]) if name == "id" else column
             lines = json_text.encode_objects(members, "\n")
         self.file.write(json_text.string_bytes(lines))
 

@@ -142,8 +142,7 @@ class BlockReader:
                     return None
                 added["id"] = positional_ids(parser, positions)
         if added:
-            members = {name: json_text.encode(column) for name, column in added.items()}
-            records = json_text.with_members(records, members)
+            records = json_text.with_members(records, added)
         return {WHOLE_RECORD: pa.ExtensionArray.from_storage(json_text.JSON, records)}
 
     def _value(self, line: bytes, kind: int) -> Any:
@@ -243,10 +242,13 @@ class _Line(NamedTuple):
 
 
 def _is_utf8(block: bytes) -> bool:
+    """Arrow checks several times faster than Python decodes."""
+    offsets = pa.py_buffer(np.array([0, len(block)], np.int32))
     try:
-        return block.isascii() or bool(block.decode())
-    except UnicodeError:
+        pa.StringArray.from_buffers(1, offsets, pa.py_buffer(block)).validate(full=True)
+    except pa.ArrowInvalid:
         return False
+    return True
 
 
 def _key(name: str) -> bytes:
