@@ -5,6 +5,7 @@ NEW_ENVIRONMENT = $(or $(PYTHON),$(error ssokse needs Python 3.11, 3.12 or 3.13)
 VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
+PACKAGES := ssokse transforms pipeline_options beam_pipeline
 TICKETS := examples/tickets
 
 .PHONY: example test lint test-flink test-airflow test-teachers benchmark-setup constraints
@@ -16,9 +17,12 @@ example: $(READY)
 		--output build/example/tags --keep-field text
 	@$(BIN)/python examples/show_tags.py build/example/tags
 
-# The timeout keeps one process's idle BLAS threads from spinning on another's core.
+# These keep one process's idle threads from spinning on another's core.
+test: export OPENBLAS_THREAD_TIMEOUT := 18
+test: export TF_NUM_INTRAOP_THREADS := 1
+test: export TF_NUM_INTEROP_THREADS := 1
 test: lint
-	OPENBLAS_THREAD_TIMEOUT=18 $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -54,6 +58,7 @@ $(BIN)/pip:
 
 $(READY): setup.py constraints.txt | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[gcp,aws,teacher,test]'
+	$(BIN)/python -m compileall -q $(PACKAGES)  # As an ordinary install does.
 	touch $@
 
 # Pin what is installed now. Beam wants google-apitools by Python's version, so those lines stay.

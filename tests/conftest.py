@@ -1,3 +1,4 @@
+import gc
 import json
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from .helpers import NAMES, TRAIN, by_id, documents, labels, published, texts, w
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(200_000, 50, 100)  # As the command does: TensorFlow makes each collection slow.
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -20,6 +22,15 @@ def _own_cache_and_no_hub(request, tmp_path_factory):
             patch.setenv("HF_HUB_OFFLINE", "1")
             patch.setenv("HF_HOME", str(tmp_path_factory.mktemp("hub")))
             patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _tf_transform_if_marked(request):
+    """Its pipeline takes seconds, and test_prepare.py shows that it changes no vocabulary."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not request.node.get_closest_marker("tf_transform"):
+            patch.setattr("beam_pipeline.preparation.find_spec", lambda name: None)
         yield
 
 

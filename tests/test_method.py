@@ -222,7 +222,7 @@ def test_labels_train_the_encoder(annotator):
 def test_unlabelled_documents_improve_the_tags():
     records, test = topics(2000, labelled=40), topics(400, labelled=400, seed=1)
     with_them, without = (
-        Annotator(language="none", budget=200, rank=30)
+        Annotator(language="none", budget=200, rank=30, folds=2)
         .fit(texts(part), labels(part))
         .score(texts(test), labels(test))
         for part in (records, records[:40])
@@ -234,7 +234,7 @@ def test_unlabelled_documents_improve_the_tags():
 def test_pruned_weights_and_sampled_labels_still_learn(monkeypatch, shared_terms):
     monkeypatch.setattr(direct_path, "SHARED_TERMS", shared_terms)
     records, test = topics(1500, 1500, kinds=60), topics(300, 300, seed=1, kinds=60)
-    annotator = Annotator(language="none", budget=100, rank=8, lambda3=0.2, folds=1)
+    annotator = Annotator(language="none", budget=100, rank=8, lambda3=0.2, steps=60, folds=0)
     whole = annotator.fit(texts(records), labels(records)).score(texts(test), labels(test))
     monkeypatch.setattr(direct_path, "DIRECT_LIMIT", 60 * 2300)
     monkeypatch.setattr(batches, "SAMPLED_LABELS", 10)

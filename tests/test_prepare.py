@@ -9,6 +9,7 @@ from transforms.io.prepared import read_index
 
 from .helpers import ROOT, TEST, TICKETS, files_in, labels, texts
 
+pytestmark = pytest.mark.tf_transform
 CUTS = "--min-df", 2, "--max-terms", 100
 
 

@@ -22,6 +22,7 @@ from .helpers import (
     write_lines,
 )
 
+pytestmark = pytest.mark.tf_transform
 NAMED = "--label-names", TICKETS / "label_names.json"
 
 
@@ -36,26 +37,16 @@ def assert_same_scores(folder, annotator, records=TEST):
 
 def test_beam_gives_the_annotators_model_whatever_the_sharding_workers_and_cores(tmp_path):
     records = topics(18_000, labelled=300)  # More than one bucket.
-    annotator = Annotator(language="none", max_terms=500, budget=200).fit(
-        texts(records), labels(records)
-    )
+    settings = {"language": "none", "max_terms": 500, "budget": 200, "folds": 2}
+    annotator = Annotator(**settings).fit(texts(records), labels(records))
     random.Random(0).shuffle(records)
     for n in range(3):
         write_lines(tmp_path / "in" / f"{n}.jsonl", records[n::3])
     zipped = tmp_path / "in" / "0.jsonl"
     zipped.with_suffix(".jsonl.gz").write_bytes(gzip.compress(zipped.read_bytes()))
     zipped.unlink()
-    flags = (
-        "--language",
-        "none",
-        "--max-terms",
-        500,
-        "--budget",
-        200,
-        "--direct_num_workers",
-        3,
-        "--quiet",
-    )
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
+    flags += "--direct_num_workers=3", "--quiet"
     one_core = {min(os.sched_getaffinity(0))}
     done = command(
         "train",
@@ -65,6 +56,7 @@ def test_beam_gives_the_annotators_model_whatever_the_sharding_workers_and_cores
         tmp_path / "m",
         *flags,
         preexec_fn=lambda: os.sched_setaffinity(0, one_core),
+        env=os.environ | {"TF_NUM_INTRAOP_THREADS": "3", "TF_NUM_INTEROP_THREADS": "3"},
     )
     assert (done.returncode, done.stderr) == (0, "")
     assert_same_scores(tmp_path / "m", annotator, records[:500])
