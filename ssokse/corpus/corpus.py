@@ -11,6 +11,7 @@ from scipy.sparse import csr_array, hstack
 
 from ssokse.corpus import vectors
 from ssokse.corpus.vocabulary import TOTALS, cut_vocabulary, extend_vocabulary, totals_of
+from ssokse.errors import DataError
 from ssokse.native.arrays import Array, blocks
 from ssokse.native.sparse import stack
 from ssokse.settings import Settings
@@ -55,6 +56,10 @@ class Corpus:
     @property
     def has_texts(self) -> bool:
         return self.analyser is not None and not self.sample["text"].null_count
+
+    def require_terms(self) -> None:
+        if not len(self.sample):  # Only a document with a term is sampled.
+            raise DataError("no document holds a usable term; check --language and --min-df")
 
     def sample_texts(self) -> pa.Array:
         """The start of each, labelled or not."""

@@ -21,8 +21,7 @@ SPAN_SHARES = 0.15, 0.6  # Of a document's words.
 
 def ask(teacher: Teacher, corpus: Corpus, settings: Settings) -> Lesson:
     """The teacher reads the start of the corpus's seeded sample; by default, a minute's worth."""
-    if not len(corpus.sample):
-        raise DataError("no document holds a usable term; check --language and --min-df")
+    corpus.require_terms()
     if not corpus.has_texts:
         raise DataError("a teacher needs texts, which count vectors and old prepared folders lack")
     sampled, documents = corpus.sample_texts().to_pylist(), settings.teacher_documents

@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_limits
 
 from ssokse.corpus.corpus import Corpus, count_all
 from ssokse.corpus.vectors import counts_of
-from ssokse.errors import DataError
 from ssokse.model.features import KernelFeatures
 from ssokse.model.kernels import make_kernel
 from ssokse.model.space import Space
@@ -35,8 +34,7 @@ _ROUGH = Settings(budget=500, rank=100)  # Enough to tell topical terms from fil
 
 
 def fit_space(corpus: Corpus, settings: Settings) -> Space:
-    if not len(corpus.sample):
-        raise DataError("no document holds a usable term; check --language and --min-df")
+    corpus.require_terms()
     sample = counts_of(corpus.sample, len(corpus.vocabulary))
     term_weights = inverse_frequency(corpus.frequencies, corpus.documents)
     # BLAS rounds differently with each number of threads, and k-means would magnify that.
