@@ -7,10 +7,13 @@ from setuptools import find_packages, setup
 HERE = Path(__file__).parent
 PACKAGES = ["ssokse", "transforms", "pipeline_options", "beam_pipeline"]
 BEAM = ">=2.79,<2.80"  # pipeline_options/runners/beam_private.py needs this one release.
-NOT_LINUX_ON_ARM = 'platform_system != "Linux" or platform_machine != "aarch64"'
+# tf.Transform needs tfx-bsl, which has no build for a newer Python or for Linux on Arm.
+HAS_TRANSFORM = (
+    'python_version < "3.14" and (platform_system != "Linux" or platform_machine != "aarch64")'
+)
 TRAINING = [
-    "tensorflow>=2.21,<2.22",
-    f"tensorflow-transform>=1.21,<1.22; {NOT_LINUX_ON_ARM}",  # It has no wheel there.
+    "tensorflow>=2.21,<2.23",
+    f"tensorflow-transform>=1.21,<1.22; {HAS_TRANSFORM}",
 ]
 # Workers never train. An extra can only add, so their image sets this to go without TensorFlow.
 FOR_A_WORKER = bool(os.environ.get("SSOKSE_WORKER"))
@@ -22,13 +25,13 @@ setup(
     long_description=(HERE / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0",
-    python_requires=">=3.11,<3.14",
+    python_requires=">=3.11,<3.15",  # TensorFlow has no build for 3.15.
     packages=find_packages(include=[*PACKAGES, *(f"{name}.*" for name in PACKAGES)]),
     package_data={"": ["py.typed", "*.html"]},
     entry_points={"console_scripts": ["ssokse = beam_pipeline.cli:script"]},
     install_requires=[
         f"apache-beam{BEAM}",
-        "backports.zstd>=1.2,<2",
+        'backports.zstd>=1.2,<2; python_version < "3.14"',
         "grpcio>=1.67,<2",
         "isal>=1.7,<2",
         "jinja2>=3.1,<4",
@@ -43,7 +46,7 @@ setup(
         "pandas>=2.2,<4",  # Without it, Arrow cannot read a time in nanoseconds into Python.
         "protobuf>=5,<8",
         "pyarrow>=26,<27",
-        "PyStemmer>=3.1,<3.2",  # Another release may stem a word otherwise than a model expects.
+        "PyStemmer>=3.2,<3.3",  # Another release may stem a word otherwise than a model expects.
         "regex>=2026.1,<2029",
         "requests>=2.32,<3",
         "scikit-learn>=1.8,<2",

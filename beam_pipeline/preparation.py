@@ -109,7 +109,7 @@ def _build_vocabulary(
     The totals are small, so this pipeline runs here and no worker imports TensorFlow.
     """
     log.info("Building the vocabulary")
-    # tf.Transform has no wheel for Linux on Arm, and would invent a term if none passed.
+    # tf.Transform has no build for some installs, and would invent a term if none passed.
     if (
         not find_spec("tensorflow_transform")
         or totals["documents"].to_numpy().max(initial=0) < least

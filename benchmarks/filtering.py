@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
-from multiprocessing import Pool
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +45,7 @@ def peer() -> None:
     given = parser.parse_args()
     given.output.mkdir()
     shards, cores = sorted(given.input.iterdir()), len(os.sched_getaffinity(0))
-    with Pool(cores) as pool:
+    with get_context("fork").Pool(cores) as pool:
         pool.map(partial(_filter, given), [shards[n::cores] for n in range(cores)])
 
 

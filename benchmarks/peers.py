@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from itertools import chain, islice, pairwise
-from multiprocessing import Pool
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -112,7 +112,7 @@ def _records(path: Path, start: int = 0, end: int = 1 << 62) -> Iterator[dict[st
 
 def _unpacked(shard: Path) -> Iterator[dict[str, Any]]:
     """With the same decompressors as ours."""
-    from backports import zstd
+    from compression import zstd
     from isal import igzip
 
     opened = igzip.open if shard.suffix == ".gz" else zstd.open
@@ -245,7 +245,7 @@ def main() -> None:
     given.output.mkdir()
     cores = len(os.sched_getaffinity(0))
     job = _omikuji if given.job == "omikuji" else partial(_annotate, given.job)
-    with Pool(cores) as pool:
+    with get_context("fork").Pool(cores) as pool:
         pool.map(
             partial(job, given.model, given.input, given.output, cores),
             range(cores),

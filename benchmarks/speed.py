@@ -6,12 +6,12 @@ import pickle
 import shutil
 import sys
 from collections.abc import Callable
+from compression import zstd
 from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from backports import zstd
 from isal import igzip
 
 from benchmarks import corpora, peers, wide
@@ -155,8 +155,7 @@ class Bench:
         row("`ssokse --help`", timed(*SSOKSE, "--help", runs=3))
         row("`import apache_beam`", timed(sys.executable, "-c", "import apache_beam", runs=3))
         row("`annotate`, 100 documents", self.ours(self.default, self.corpus(100), runs=3))
-        for module in "tensorflow", "tensorflow_transform":
-            row(f"`import {module}`", timed(sys.executable, "-c", f"import {module}", runs=3))
+        row("`import tensorflow`", timed(sys.executable, "-c", "import tensorflow", runs=3))
         thousand, more = self.ohsumed.train[:1000], self.ohsumed.train[1000:1050]
         few = (each | {"labels": None} if n >= 200 else each for n, each in enumerate(thousand))
         source = written(self.work / "thousand.jsonl", few)

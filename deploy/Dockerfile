@@ -1,8 +1,8 @@
 # A Beam worker with ssokse installed, without TensorFlow. From the root of the repository:
-#   docker build --platform linux/amd64 --build-arg PYTHON=3.11 \
+#   docker build --platform linux/amd64 --build-arg PYTHON=3.14 \
 #       --file deploy/Dockerfile --tag ssokse-worker .
 # Python and Beam must be the versions that submit the job.
-ARG PYTHON=3.11
+ARG PYTHON=3.14
 FROM apache/beam_python${PYTHON}_sdk:2.79.0
 
 # Add `teacher` for workers that run a teacher, and `train` for an image that itself trains.

@@ -25,15 +25,6 @@ def _own_cache_and_no_hub(request, tmp_path_factory):
         yield
 
 
-@pytest.fixture(autouse=True, scope="module")
-def _tf_transform_if_marked(request):
-    """Its pipeline takes seconds, and test_prepare.py shows that it changes no vocabulary."""
-    with pytest.MonkeyPatch.context() as patch:
-        if not request.node.get_closest_marker("tf_transform"):
-            patch.setattr("beam_pipeline.preparation.find_spec", lambda name: None)
-        yield
-
-
 class Outcome(NamedTuple):
     code: int
     out: str

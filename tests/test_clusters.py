@@ -17,7 +17,6 @@ from .fake_flink import fake_flink
 from .helpers import SSOKSE, TEST, TICKETS, by_id, command, heed_ctrl_c, published
 from .object_store import object_store
 
-pytestmark = pytest.mark.tf_transform
 
 INPUT = TICKETS / "test.jsonl"
 

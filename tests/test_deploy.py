@@ -63,8 +63,9 @@ def dag_constant(name):
 
 def test_worker_image_has_our_beam_and_keeps_its_entry_point():
     steps = instructions(DEPLOY / "Dockerfile")
+    python = (ROOT / ".python-version").read_text().strip()
     image = f"apache/beam_python${{PYTHON}}_sdk:{metadata.version('apache-beam')}"
-    assert steps[:2] == [["ARG", "PYTHON=3.11"], ["FROM", image]]
+    assert steps[:2] == [["ARG", f"PYTHON={python}"], ["FROM", image]]
     assert "ENTRYPOINT" not in [step[0] for step in steps]
 
 
@@ -86,12 +87,13 @@ def test_only_a_workers_install_goes_without_tensorflow(monkeypatch):
         required = map(Requirement, arguments["install_requires"])
         return {each.name for each in required if not each.marker or each.marker.evaluate(machine)}
 
-    usual = installed(platform_machine="x86_64")
-    arm = installed(platform_system="Linux", platform_machine="aarch64")
-    assert usual - arm == {"tensorflow-transform"}
+    older = {"python_version": "3.13", "platform_system": "Linux", "platform_machine": "x86_64"}
+    usual = installed(**older)
+    assert usual - installed(**older | {"platform_machine": "aarch64"}) == {"tensorflow-transform"}
+    assert "tensorflow" in installed(python_version="3.14")
     (install,) = (step for step in instructions(DEPLOY / "Dockerfile") if step[0] == "RUN")
     monkeypatch.setenv(*install[1].split("="))
-    assert usual - installed() == {"tensorflow", "tensorflow-transform"}
+    assert usual - installed(**older) == {"tensorflow", "tensorflow-transform"}
 
 
 def test_template_image_runs_the_launcher_that_it_copies():

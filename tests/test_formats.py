@@ -14,13 +14,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from backports import zstd
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ssokse import DataError
 from ssokse.layout import Layout
 from transforms.io.formats import jsonl
+from transforms.io.opening import zstd
 from transforms.io.records import MAX_RECORD_BYTES
 from transforms.io.sources import find_files, split
 from transforms.read import read_piece

@@ -9,7 +9,6 @@ from transforms.io.prepared import read_index
 
 from .helpers import ROOT, TEST, TICKETS, files_in, labels, texts
 
-pytestmark = pytest.mark.tf_transform
 CUTS = "--min-df", 2, "--max-terms", 100
 
 
@@ -43,7 +42,7 @@ def test_the_vocabulary_is_the_same_pruned_or_without_tf_transform(prepare, outp
     pytest.importorskip("tensorflow_transform")
     monkeypatch.setattr("transforms.build_vocabulary._PRUNE_ABOVE", 0)
     pruned = prepare(*CUTS)
-    monkeypatch.setitem(sys.modules, "tensorflow_transform", None)  # As on Linux on Arm.
+    monkeypatch.setitem(sys.modules, "tensorflow_transform", None)  # As where it has no build.
     assert prepare(*CUTS).terms.equals(pruned.terms)
     assert not (output / "transform_fn").exists()
 

@@ -22,7 +22,6 @@ from .helpers import (
     write_lines,
 )
 
-pytestmark = pytest.mark.tf_transform
 NAMED = "--label-names", TICKETS / "label_names.json"
 
 

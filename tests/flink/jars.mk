@@ -1,4 +1,4 @@
-# `make flink-jars` fetches what the test cluster runs on. Needs a JDK (17 or later) and Maven.
+# `make flink-jars` fetches what the test cluster runs on. Needs Java 25 and Maven.
 FLINK_VERSION := 2.0.1
 FLINK_CACHE := .cache/flink
 FLINK_PIP ?= $(BIN)/python -m pip

@@ -5,12 +5,12 @@ import codecs
 import io
 import lzma
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 import pyarrow as pa
-from backports import zstd
 from isal import igzip, isal_zlib
 
 from ssokse.errors import DataError
@@ -18,6 +18,11 @@ from ssokse.layout import Format, Layout
 from transforms.io.records import undecodable
 from transforms.io.sources import compression_of
 from transforms.io.storage import FILES, File
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 HEAD_BYTES = 1 << 16
 ZSTD_WINDOW_LOG = 31  # The largest that `zstd --long` writes. Decoders stop at 27 unless told.
