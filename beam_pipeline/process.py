@@ -4,6 +4,7 @@ import ctypes
 import gc
 import io
 import logging
+import multiprocessing
 import os
 import signal
 import sys
@@ -39,6 +40,9 @@ def set_up() -> None:
             signal.signal(number, _stop)
     sys.unraisablehook = _resend_dropped_stop
     threading.excepthook = _log_thread_failure
+
+    # Any other method starts a process to track locks, which complains of our abrupt exit.
+    multiprocessing.set_start_method("fork")
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # A label need not fit the locale's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")

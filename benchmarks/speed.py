@@ -6,12 +6,12 @@ import pickle
 import shutil
 import sys
 from collections.abc import Callable
-from compression import zstd
 from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from compression import zstd
 from isal import igzip
 
 from benchmarks import corpora, peers, wide

@@ -17,7 +17,6 @@ from .fake_flink import fake_flink
 from .helpers import SSOKSE, TEST, TICKETS, by_id, command, heed_ctrl_c, published
 from .object_store import object_store
 
-
 INPUT = TICKETS / "test.jsonl"
 
 

@@ -34,7 +34,8 @@ class ScoreCounts:
         np.add.at(self.counts, np.searchsorted(_thresholds(), scores, side="right") - 1, 1)
 
     def share_from(self, threshold: float) -> float:
-        return float(self.counts[_thresholds() >= threshold].sum() / max(self.counts.sum(), 1))
+        passing, total = int(self.counts[_thresholds() >= threshold].sum()), int(self.counts.sum())
+        return passing / max(total, 1)
 
     def threshold_for(self, share: float) -> float:
         """Documents of one score stay together, so the nearest share may be some way off."""
