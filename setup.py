@@ -61,6 +61,7 @@ setup(
     extras_require={
         "train": TRAINING,
         "teacher": [
+            "httpcore2!=2.19.0",  # It overflows on the long timeouts that mirrors of the hub need.
             "huggingface_hub>=2.9,<3",
             "onnx>=1.24,<2",
             "onnxruntime>=1.32,<2",
