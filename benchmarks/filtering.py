@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from functools import partial
 from itertools import islice
 from multiprocessing import get_context
 from pathlib import Path
@@ -87,7 +88,7 @@ def main() -> None:
     import fasttext
 
     from benchmarks import corpora
-    from benchmarks.processes import SSOKSE, timed, written
+    from benchmarks.processes import SSOKSE, in_turn, timed, written
 
     parser = corpora.arguments(__doc__)
     parser.add_argument("work", type=Path, help="folder for inputs and models: about 4 GB")
@@ -128,7 +129,8 @@ def main() -> None:
             # With fewer than ten threads, fastText 0.9.3 leaves part of its matrix uninitialised.
             settings = {"wordNgrams": longest, "epoch": 25, "lr": 0.5, "thread": 10, "verbose": 0}
             fasttext.train_supervised(str(examples), **settings).save_model(str(model))
-    shards, output = work / str(count), work / "output"
+    shards = work / str(count)
+    outputs = {name: work / f"output-{n}" for n, name in enumerate(["ssokse", *theirs])}
     for ending in given.compressions:
         if not (shards / ending / f"{SHARDS - 1}.jsonl.{ending}").exists():
             _write_shards(corpus.test, label, count, shards / ending)
@@ -140,19 +142,20 @@ def main() -> None:
         title = f"{count:,} documents in .{ending} shards, label {label}"
         corpora.header(title, "Time, peak memory", "Against the first row", "Kept", "On topic")
         flags = "--only", label, "--share", SHARE, "--keep-all-fields"
-        paths = "--model", work / "model", "--input", source, "--output", output
+        paths = "--model", work / "model", "--input", source, "--output", outputs["ssokse"]
         jobs = {"ssokse": [*SSOKSE, "annotate", *paths, *flags]}
         lines = io.BufferedReader(pa.input_stream(source / f"0.jsonl.{ending}"))
         sample = [orjson.loads(line)["text"] for line in islice(lines, 20_000)]
         for name, model in theirs.items():  # Their thresholds are found outside the timing.
             threshold = np.quantile(fasttext_scorer(model)(sample), 1 - SHARE)
-            jobs[name] = [*PEER, model, source, output, threshold]
-        costs = []
-        for name, job in jobs.items():
-            costs.append(timed(*job, fresh=output, warm=source))
-            kept, ratio = list(_kept(output)), costs[-1].seconds / costs[0].seconds
+            jobs[name] = [*PEER, model, source, outputs[name], threshold]
+        costs = in_turn(
+            *(partial(timed, *job, fresh=outputs[name], warm=source) for name, job in jobs.items())
+        )
+        for name, cost in zip(jobs, costs, strict=True):
+            kept, ratio = list(_kept(outputs[name])), cost.seconds / costs[0].seconds
             corpora.row(
-                name, costs[-1], f"{ratio:.2f}", f"{len(kept) / count:.1%}", f"{np.mean(kept):.1%}"
+                name, cost, f"{ratio:.2f}", f"{len(kept) / count:.1%}", f"{np.mean(kept):.1%}"
             )
 
 

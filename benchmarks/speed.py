@@ -5,7 +5,7 @@ import os
 import pickle
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
@@ -94,23 +94,24 @@ class Bench:
 
     def annotate(self) -> None:
         large, words = self.corpus(self.documents), self.fasttext("fasttext", self.labelled)
-        compare = _comparison(f"Annotating {self.documents:,} documents")
-        ours, theirs = in_turn(
-            partial(self.ours, self.default, large), partial(self.theirs, "fasttext", words, large)
-        )
-        compare("ssokse", ours)
-        compare("fastText", theirs)
-        compare("scikit-learn", self.theirs("sklearn", self.sklearn(), large))
-        compare("ssokse, one core", self.ours(self.default, large, cores=1))
         tenth = self.corpus(self.documents // 10)
-        compare("ssokse, a tenth of the documents", self.ours(self.default, tenth, runs=3))
+        jobs = {
+            "ssokse": partial(self.ours, self.default, large),
+            "fastText": partial(self.theirs, "fasttext", words, large),
+            "scikit-learn": partial(self.theirs, "sklearn", self.sklearn(), large),
+            "ssokse, one core": partial(self.ours, self.default, large, cores=1),
+            "ssokse, a tenth of the documents": partial(self.ours, self.default, tenth),
+        }
+        _compare(f"Annotating {self.documents:,} documents", jobs)
 
     def compressed(self) -> None:
         for ending in "gz", "zst":
             shards, words = self.shards(ending), self.fasttext("fasttext", self.labelled)
-            compare = _comparison(f"The same in {SHARDS} .{ending} files")
-            compare("ssokse", self.ours(self.default, shards))
-            compare("fastText", self.theirs("fasttext", words, shards))
+            jobs = {
+                "ssokse": partial(self.ours, self.default, shards),
+                "fastText": partial(self.theirs, "fasttext", words, shards),
+            }
+            _compare(f"The same in {SHARDS} .{ending} files", jobs)
 
     def pairs(self) -> None:
         """One-line documents, whose model keeps word pairs."""
@@ -119,11 +120,11 @@ class Bench:
         source = written(
             self.work / f"comments-{self.documents}.jsonl", spliced(records, self.documents)
         )
-        compare = _comparison(f"Annotating {self.documents:,} comments")
-        compare("ssokse", self.ours(model, source, runs=3))
+        jobs = {"ssokse": partial(self.ours, model, source)}
         for longest, name in enumerate(("words", "word pairs"), 1):
             theirs = self.fasttext(f"fasttext-comments-{longest}", records, longest)
-            compare(f"fastText, {name}", self.theirs("fasttext", theirs, source))
+            jobs[f"fastText, {name}"] = partial(self.theirs, "fasttext", theirs, source)
+        _compare(f"Annotating {self.documents:,} comments", jobs)
 
     def teacher(self) -> None:
         """Training from few labels, and annotating with the models that it gives."""
@@ -155,11 +156,15 @@ class Bench:
         row("`ssokse --help`", timed(*SSOKSE, "--help", runs=3))
         row("`import apache_beam`", timed(sys.executable, "-c", "import apache_beam", runs=3))
         row("`annotate`, 100 documents", self.ours(self.default, self.corpus(100), runs=3))
-        row("`import tensorflow`", timed(sys.executable, "-c", "import tensorflow", runs=3))
         thousand, more = self.ohsumed.train[:1000], self.ohsumed.train[1000:1050]
         few = (each | {"labels": None} if n >= 200 else each for n, each in enumerate(thousand))
         source = written(self.work / "thousand.jsonl", few)
-        row("`train`, 1,000 documents, 200 labelled", self._train(source, *self.names, runs=3))
+        importing, training = in_turn(
+            partial(timed, sys.executable, "-c", "import tensorflow"),
+            partial(self._train, source, *self.names),
+        )
+        row("`import tensorflow`", importing)
+        row("`train`, 1,000 documents, 200 labelled", training)
         line = "update", "--model", self.output, "--input", written(self.work / "more.jsonl", more)
         row("`update` of that with 50 labelled", timed(*SSOKSE, *line))
         for share in self.ohsumed.shares:
@@ -197,21 +202,16 @@ class Bench:
         records = (record | {"labels": labels} for record, labels in pairs)
         return written(self.work / f"{corpus.name}-mask-{mask}.jsonl", records)
 
-    def _train(self, source: Path, *flags: Any, runs: int = 1) -> Cost:
+    def _train(self, source: Path, *flags: Any) -> Cost:
         line = *SSOKSE, "train", "--input", source, "--model", self.output, *flags
-        return timed(*line, fresh=self.output, warm=source, runs=runs)
+        return timed(*line, fresh=self.output, warm=source)
 
 
-def _comparison(title: str) -> Callable[[str, Cost], None]:
-    """Start a table, and give the function that adds its rows."""
+def _compare(title: str, jobs: Mapping[str, Callable[[], Cost]]) -> None:
     header(title, "Time, peak memory", "Against the first row")
-    costs = []
-
-    def compare(name: str, cost: Cost) -> None:
-        costs.append(cost)
+    costs = in_turn(*jobs.values())
+    for name, cost in zip(jobs, costs, strict=True):
         row(name, cost, f"{cost.seconds / costs[0].seconds:.2f}")
-
-    return compare
 
 
 def main() -> None:
