@@ -6,7 +6,6 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
-from functools import partial
 from itertools import islice
 from multiprocessing import get_context
 from pathlib import Path
